@@ -1,0 +1,174 @@
+// Package event is the vocabulary of a session: the events that it emits, the
+// operations that it takes, and the State folded from the events. One stream of
+// events is the screen, the JSON output, the audit log, resume and replay. The
+// package does no I/O and imports only the standard library.
+package event
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Type says what an Event records, and so which of its fields are set.
+type Type string
+
+// The types of event, each with the fields that it sets.
+const (
+	SessionStart  Type = "session_start"  // Session, Setup, Tree
+	SessionResume Type = "session_resume" // Session, Setup, Tree
+	SetupChange   Type = "setup_change"   // Setup, Text: a new mode, model or budget
+	Prompt        Type = "prompt"         // Text as typed, Content as sent, Images
+	Feedback      Type = "feedback"       // Text in short, Content: from the supervisor to the model
+	Reply         Type = "reply"          // Text, Message, Spent, Context
+	Retry         Type = "retry"          // Text
+	Compaction    Type = "compaction"     // Text, Content (the summary), Kept, Spent, Context
+	CallPlanned   Type = "call"           // CallID, Call
+	Asked         Type = "ask"            // CallID, Ask
+	Rehearsed     Type = "rehearsal"      // CallID, Rehearsal
+	Answered      Type = "answer"         // CallID, Answer
+	CallStarted   Type = "call_start"     // CallID, Tree
+	CallEnded     Type = "result"         // CallID, Content, Result or Text, Tree, Step, Output
+	JobEnded      Type = "job_end"        // CallID, Result, Output
+	Alerted       Type = "alert"          // CallID, Alert
+	Connected     Type = "network"        // CallID, Request
+	VerifyStarted Type = "verify_start"   // Round
+	Verified      Type = "verdict"        // Round, Verdict
+	Accepted      Type = "accept"         // Text, By: changed tests or known failures
+	TreeChanged   Type = "tree"           // Tree: changed by the operator or a job, not by a step
+	Undone        Type = "undo"           // Undo, Tree, Content
+	Incident      Type = "incident"       // Halt
+	Notice        Type = "notice"         // Text, Level
+	TurnEnd       Type = "turn_end"       // Outcome, Text, Spent
+	SessionEnd    Type = "session_end"    // Session, Outcome, Text, Spent
+)
+
+// Event is one line of a session's log.
+type Event struct {
+	// Seq counts from 1.
+	Seq  int64     `json:"seq"`
+	Type Type      `json:"type"`
+	Time time.Time `json:"time"`
+	// Prev is the hash of the line before, as stored.
+	Prev string `json:"prev,omitempty"`
+	// Format is the log's format version, on its first line.
+	Format int `json:"format,omitempty"`
+
+	Session string `json:"session,omitempty"`
+	// Agent names the sub-agent that the event belongs to, such as "explorer-1".
+	Agent  string `json:"agent,omitempty"`
+	CallID string `json:"call_id,omitempty"`
+	// Tree is the workspace's git tree hash at this moment.
+	Tree string `json:"tree,omitempty"`
+	// Text is for the operator, and Content is what the model was sent.
+	Text    string `json:"text,omitempty"`
+	Content string `json:"content,omitempty"`
+	// Level is "info", "warning" or "error".
+	Level string `json:"level,omitempty"`
+	// By is "operator", "flag" or "default".
+	By      string  `json:"by,omitempty"`
+	Round   int     `json:"round,omitempty"`
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Output names the blob that holds a command's terminal output.
+	Output string  `json:"output,omitempty"`
+	Images []Image `json:"images,omitempty"`
+	// Kept is how many of the latest messages a compaction left in place.
+	Kept int `json:"kept,omitempty"`
+	// Context is the conversation's size in tokens.
+	Context int `json:"context,omitempty"`
+
+	Setup     *Setup     `json:"setup,omitempty"`
+	Message   *Message   `json:"message,omitempty"`
+	Spent     *Budget    `json:"spent,omitempty"`
+	Call      *Call      `json:"call,omitempty"`
+	Ask       *Ask       `json:"ask,omitempty"`
+	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
+	Answer    *Answer    `json:"answer,omitempty"`
+	Result    *Result    `json:"result,omitempty"`
+	Step      *Step      `json:"step,omitempty"`
+	Alert     *Alert     `json:"alert,omitempty"`
+	Request   *Request   `json:"request,omitempty"`
+	Verdict   *Verdict   `json:"verdict,omitempty"`
+	Undo      *Undo      `json:"undo,omitempty"`
+	Halt      *Halt      `json:"incident,omitempty"`
+}
+
+// Outcome is how a turn, a session or a verification ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeVerified    Outcome = "verified"
+	OutcomeAnswered    Outcome = "answered"
+	OutcomeFailed      Outcome = "failed"
+	OutcomeUnverified  Outcome = "unverified"
+	OutcomeOverBudget  Outcome = "over_budget"
+	OutcomeHalted      Outcome = "halted"
+	OutcomeError       Outcome = "error"
+	OutcomeInterrupted Outcome = "interrupted"
+)
+
+// Setup is the configuration and the protections in force.
+type Setup struct {
+	Version   string `json:"version"`
+	Workspace string `json:"workspace"`
+	Branch    string `json:"branch,omitempty"`
+	Provider  string `json:"provider,omitempty"`
+	Model     string `json:"model"`
+	Effort    string `json:"effort,omitempty"`
+	// Scripted marks a model that only plays a script.
+	Scripted      bool            `json:"scripted,omitempty"`
+	Headless      bool            `json:"headless,omitempty"`
+	Disposable    bool            `json:"disposable,omitempty"`
+	Mode          string          `json:"mode"`
+	Tier          string          `json:"tier"`
+	Hosts         []string        `json:"hosts,omitempty"`
+	ContextWindow int             `json:"context_window"`
+	Budget        Budget          `json:"budget"`
+	Protections   []Protection    `json:"protections"`
+	Config        json.RawMessage `json:"config,omitempty"`
+}
+
+// Protection is the state of one wall: "on", "degraded" or "off".
+type Protection struct {
+	Name   string `json:"name"`
+	State  string `json:"state"`
+	Detail string `json:"detail,omitempty"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Budget is a session's limits, where zero means none, or its running totals.
+type Budget struct {
+	Tokens int64 `json:"tokens"`
+	Steps  int   `json:"steps"`
+	// Millis leaves out the time spent waiting for the operator.
+	Millis int64   `json:"ms"`
+	Money  float64 `json:"money,omitempty"`
+}
+
+// Image is an attachment, stored as a blob.
+type Image struct {
+	Path string `json:"path"`
+	MIME string `json:"mime"`
+	Blob string `json:"blob"`
+}
+
+// Message is the part of a model's reply that is not its text.
+type Message struct {
+	Reasoning string     `json:"reasoning,omitempty"`
+	Calls     []ToolCall `json:"calls,omitempty"`
+	// Opaque is provider state that must be sent back unchanged.
+	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// ToolCall is a call as the model wrote it. Arguments may be broken JSON.
+type ToolCall struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// Halt says why an incident stopped the session.
+type Halt struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}

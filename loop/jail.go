@@ -1,0 +1,52 @@
+package loop
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/jail"
+)
+
+// JailOptions describes the jail that a configuration asks for.
+func JailOptions(cfg config.Config) jail.Options {
+	options := jail.Options{
+		Workspace: cfg.Workspace,
+		Tier:      jail.Tier(cfg.Jail.Tier),
+		Kernel:    cfg.Jail.Kernel,
+		Home:      cfg.Dirs.Home,
+		Environ:   cfg.Environ,
+		StateDir:  cfg.Dirs.State,
+		CacheDir:  cfg.Dirs.Cache,
+		ReadOnly:  cfg.Jail.ReadOnly,
+		Writable:  cfg.Jail.Writable,
+		Hide:      append([]string{cfg.Dirs.Config}, cfg.Jail.Hide...),
+		Expose:    cfg.Jail.Expose,
+		PassEnv:   cfg.Env.Pass,
+		SecretEnv: []string{"OPENAI_API_KEY"},
+		Limits: jail.Limits{
+			Memory:    int64(cfg.Limits.Memory),
+			Processes: cfg.Limits.Processes,
+			CPU:       cfg.Limits.CPU,
+			Scratch:   int64(cfg.Limits.Scratch),
+		},
+		Network: jail.Network{
+			Allow:       cfg.Network.Allow,
+			Publish:     cfg.Network.Publish,
+			UploadLimit: int64(cfg.Network.UploadLimit),
+		},
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Env.Set)) {
+		options.SetEnv = append(options.SetEnv, name+"="+cfg.Env.Set[name])
+	}
+	if cfg.Model.KeyEnv != "" {
+		options.SecretEnv = append(options.SecretEnv, cfg.Model.KeyEnv)
+	}
+	for _, c := range cfg.Credentials {
+		options.SecretEnv = append(options.SecretEnv, c.Env)
+		options.Network.Credentials = append(options.Network.Credentials, jail.Credential{
+			Name: c.Name, Host: c.Host, Env: c.Env, Header: c.Header, Format: c.Format, Secret: cfg.Getenv(c.Env),
+		})
+	}
+	return options
+}

@@ -1,0 +1,100 @@
+// Package model talks to OpenAI-compatible servers. It contacts only the
+// address that it was given, and never yields a call from a stream that was cut.
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"time"
+)
+
+// ErrContextOverflow marks a request that was too long for the model.
+var ErrContextOverflow = errors.New("the conversation is longer than the model's context")
+
+// Model produces replies.
+type Model interface {
+	// Stream yields deltas and ends with one that holds the Reply, or with an error.
+	Stream(ctx context.Context, request Request) iter.Seq2[Delta, error]
+}
+
+// Request is a conversation and the tools on offer.
+type Request struct {
+	System   string
+	Messages []Message
+	Tools    []Tool
+}
+
+// Role says who wrote a Message.
+type Role string
+
+// The roles.
+const (
+	User       Role = "user"
+	Assistant  Role = "assistant"
+	ToolResult Role = "tool"
+)
+
+// Message is one entry of a conversation.
+type Message struct {
+	Role   Role
+	Text   string
+	Images []Image
+	// Reasoning, Calls and Opaque belong to an Assistant message. Opaque is
+	// provider state that must be sent back unchanged.
+	Reasoning string
+	Calls     []Call
+	Opaque    json.RawMessage
+	// CallID says which call a ToolResult answers.
+	CallID string
+}
+
+// Image is an attached picture.
+type Image struct {
+	MIME string
+	Data []byte
+}
+
+// Call is a tool call as the model wrote it. Arguments may be broken JSON.
+type Call struct {
+	ID        string
+	Name      string
+	Arguments string
+}
+
+// Tool describes a tool to the model.
+type Tool struct {
+	Name, Description string
+	Schema            json.RawMessage
+}
+
+// Delta is one piece of a stream.
+type Delta struct {
+	Text, Reasoning string
+	// Retry announces another attempt. What was streamed before it is void.
+	Retry *Retry
+	Reply *Reply
+}
+
+// Retry describes a failed attempt and the wait before the next.
+type Retry struct {
+	Attempt, Of int
+	Wait        time.Duration
+	Cause       string
+}
+
+// Reply is a finished answer.
+type Reply struct {
+	Message Message
+	Usage   Usage
+	// Cut says that the output limit ended the reply. It then holds no calls.
+	Cut bool
+}
+
+// Usage counts a request's tokens. Cached is a part of Input.
+type Usage struct {
+	Input, Cached, Output int
+	// Estimated says that the server gave no counts.
+	Estimated bool
+}
