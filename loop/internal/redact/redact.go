@@ -1,0 +1,156 @@
+// Package redact replaces secrets in text with stable placeholders. It never
+// turns a placeholder back into a secret except for text that already held that
+// secret, and a placeholder tells nothing about its value without the key.
+//
+// Redaction guards against accidents. It is not a wall: code that can read a
+// secret can print it in a form that no pattern knows.
+package redact
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	placeholderStart = "[REDACTED-"
+	digestDigits     = 12
+	placeholderSize  = len(placeholderStart) + digestDigits + len("]")
+)
+
+// Redactor finds known values and common token formats. It is immutable, and
+// so safe for concurrent use.
+type Redactor struct {
+	key []byte
+	// known holds values by their first two bytes, longest first.
+	known map[uint16][]string
+	// starts marks the byte pairs with which anything of interest begins, so
+	// that ordinary text costs one look-up a byte.
+	starts [1 << 16]bool
+}
+
+// New returns a Redactor for the known values. The same key gives the same
+// placeholders.
+func New(key []byte, known []string) *Redactor {
+	r := &Redactor{key: slices.Clone(key), known: map[uint16][]string{}}
+	for _, value := range known {
+		// Line by line, so that redaction never changes a file's line numbers.
+		for line := range strings.Lines(value) {
+			r.learn(strings.TrimSpace(line))
+		}
+	}
+	for _, values := range r.known {
+		slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	}
+	for _, f := range formats {
+		r.starts[pair(f.prefix)] = true
+	}
+	for _, prefix := range []string{placeholderStart, keyHeader, schemeEnd} {
+		r.starts[pair(prefix)] = true
+	}
+	return r
+}
+
+func (r *Redactor) learn(value string) {
+	if !worthHiding(value) || strings.HasPrefix(value, "-----") {
+		return
+	}
+	quoted, _ := json.Marshal(value) // a string always marshals
+	for _, form := range []string{value, string(quoted[1 : len(quoted)-1])} {
+		if first := pair(form); !slices.Contains(r.known[first], form) {
+			r.known[first], r.starts[first] = append(r.known[first], form), true
+		}
+	}
+}
+
+func pair(s string) uint16 { return uint16(s[0])<<8 | uint16(s[1]) }
+
+func (r *Redactor) placeholder(secret string) string {
+	mac := hmac.New(sha256.New, r.key)
+	mac.Write([]byte(secret))
+	return placeholderStart + hex.EncodeToString(mac.Sum(nil)[:digestDigits/2]) + "]"
+}
+
+// Span is the place of one secret in a text.
+type Span struct {
+	Start, End  int
+	Placeholder string
+}
+
+// Spans lists the secrets in s, in order.
+func (r *Redactor) Spans(s string) []Span {
+	spans, _ := (&scanner{Redactor: r}).scan(s, 0, true)
+	return spans
+}
+
+// Text returns s with each secret replaced. It keeps lines as they are, and
+// changes nothing when applied twice.
+func (r *Redactor) Text(s string) string {
+	return replace(s, 0, r.Spans(s))
+}
+
+// replace returns s from the offset on, with placeholders for the spans.
+func replace(s string, from int, spans []Span) string {
+	if len(spans) == 0 {
+		return s[from:]
+	}
+	var out strings.Builder
+	for _, span := range spans {
+		out.WriteString(s[from:max(from, span.Start)])
+		out.WriteString(span.Placeholder)
+		from = max(from, span.End)
+	}
+	out.WriteString(s[from:])
+	return out.String()
+}
+
+// Restore puts the secrets of original back into s, which is meant to replace
+// all or part of it. Any other placeholder is an error, unless original spells
+// it out: writing it would either lose a value or copy it somewhere new.
+func (r *Redactor) Restore(s, original string) (string, error) {
+	if !HasPlaceholder(s) {
+		return s, nil
+	}
+	secrets := map[string]string{}
+	for _, span := range r.Spans(original) {
+		secrets[span.Placeholder] = original[span.Start:span.End]
+	}
+	var out strings.Builder
+	for i := indexPlaceholder(s); i >= 0; i = indexPlaceholder(s) {
+		placeholder := s[i : i+placeholderSize]
+		secret, ok := secrets[placeholder]
+		if !ok && !strings.Contains(original, placeholder) {
+			return "", fmt.Errorf("%s stands for a secret that this file does not hold; a placeholder can only stay in the file that it came from", placeholder)
+		} else if !ok {
+			secret = placeholder
+		}
+		out.WriteString(s[:i])
+		out.WriteString(secret)
+		s = s[i+placeholderSize:]
+	}
+	return out.String() + s, nil
+}
+
+// HasPlaceholder reports whether s holds a placeholder.
+func HasPlaceholder(s string) bool { return indexPlaceholder(s) >= 0 }
+
+func indexPlaceholder(s string) int {
+	for from := 0; ; from++ {
+		i := strings.Index(s[from:], placeholderStart)
+		if i < 0 {
+			return -1
+		}
+		if from += i; startsWithPlaceholder(s[from:]) {
+			return from
+		}
+	}
+}
+
+func startsWithPlaceholder(s string) bool {
+	return len(s) >= placeholderSize && strings.HasPrefix(s, placeholderStart) && s[placeholderSize-1] == ']' &&
+		strings.Trim(s[len(placeholderStart):placeholderSize-1], "0123456789abcdef") == ""
+}

@@ -1,0 +1,205 @@
+package redact
+
+import "strings"
+
+const (
+	// maxToken bounds one secret, and so what a stream holds back.
+	maxToken = 8192
+	// keyHeader opens a PEM block. A private key's lines are hidden until
+	// keyGap bytes pass without one, since code also has the header on its own.
+	keyHeader = "-----BEGIN "
+	keyGap    = 160
+	// schemeEnd leads to the password in scheme://user:password@host.
+	schemeEnd = "://"
+)
+
+// scanner walks a text that may arrive in pieces.
+type scanner struct {
+	*Redactor
+	// inKey counts down the bytes within which a private key's next line starts,
+	// and keyLine is the least length of that line.
+	inKey, keyLine int
+}
+
+// match is what was found at one position. The secret, if there is one, lies
+// between skip and size.
+type match struct {
+	skip, size int
+	// open says that more text could change the answer.
+	open bool
+}
+
+// scan finds the secrets in s[from:]. Unless the text is final it stops where
+// one may be starting, and returns that offset.
+func (c *scanner) scan(s string, from int, final bool) (spans []Span, stop int) {
+	for i := from; i < len(s); {
+		if c.inKey == 0 {
+			for i+1 < len(s) && !c.starts[uint16(s[i])<<8|uint16(s[i+1])] {
+				i++
+			}
+		}
+		m := c.matchAt(s, i, final)
+		if m.open {
+			return spans, i
+		}
+		if m.skip < m.size {
+			spans = append(spans, Span{i + m.skip, i + m.size, c.placeholder(s[i+m.skip : i+m.size])})
+		}
+		i += max(m.size, 1)
+	}
+	return spans, len(s)
+}
+
+func (c *scanner) matchAt(s string, i int, final bool) match {
+	rest := s[i:]
+	if startsWithPlaceholder(rest) {
+		return match{skip: placeholderSize, size: placeholderSize}
+	}
+	// The longest match wins, so that no tail of a secret is left over.
+	var best match
+	open := len(rest) < placeholderSize && couldStart(rest, placeholderStart) && !strings.ContainsAny(rest, " \n")
+	consider := func(m match) {
+		open = open || m.open
+		if m.size > best.size {
+			best = match{skip: m.skip, size: m.size}
+		}
+	}
+	consider(c.matchKnown(rest))
+	consider(matchPassword(rest))
+	for f := range formats {
+		if formats[f].prefix[0] == rest[0] {
+			consider(formats[f].match(s, i))
+		}
+	}
+	header := matchKeyHeader(rest)
+	consider(header)
+	if c.inKey > 0 {
+		consider(c.matchKeyLine(s, i))
+	}
+	switch {
+	case open && !final:
+		return match{open: true}
+	case header.size > 0:
+		c.inKey, c.keyLine = keyGap, 40
+	case c.inKey > 0 && best.size > 0:
+		c.inKey, c.keyLine = keyGap, 16
+	case strings.HasSuffix(s[:i+1], "-END"):
+		c.inKey = 0
+	case c.inKey > 0:
+		c.inKey--
+	}
+	return best
+}
+
+// couldStart reports whether s has the prefix, or would with more text.
+func couldStart(s, prefix string) bool {
+	n := min(len(s), len(prefix))
+	return s[:n] == prefix[:n]
+}
+
+// run counts the bytes at the start of s that pass the test, up to a limit.
+func run(s string, limit int, test func(byte) bool) int {
+	n := 0
+	for n < len(s) && n < limit && test(s[n]) {
+		n++
+	}
+	return n
+}
+
+func (r *Redactor) matchKnown(s string) (m match) {
+	if len(s) == 1 {
+		for first := range r.known {
+			m.open = m.open || byte(first>>8) == s[0]
+		}
+		return m
+	}
+	for _, value := range r.known[pair(s)] {
+		if strings.HasPrefix(s, value) {
+			m.size = len(value)
+			break
+		}
+		m.open = m.open || couldStart(s, value)
+	}
+	return m
+}
+
+func (f *format) match(s string, i int) match {
+	rest := s[i:]
+	if !couldStart(rest, f.prefix) || f.check != nil && !f.beginsWord(s[:i]) {
+		return match{}
+	}
+	start := min(len(f.prefix), len(rest))
+	if f.label {
+		start += run(rest[start:], 8, func(c byte) bool { return strings.IndexByte(` =:"'`, c) >= 0 })
+	}
+	end := start + run(rest[start:], maxToken, f.allows)
+	m := match{open: end == len(rest)}
+	body := strings.TrimRight(rest[start:end], ".")
+	if len(body) >= f.least && (f.check == nil || f.check(body)) {
+		m.size = start + len(body)
+		if f.label {
+			m.skip = start
+		}
+	}
+	return m
+}
+
+// lookBehind is how much earlier text the scanner reads.
+const lookBehind = 4
+
+func (f *format) beginsWord(before string) bool {
+	n := len(before)
+	if n == 0 || !f.allows(before[n-1]) {
+		return true
+	}
+	last, previous := before[n-1], byte(' ')
+	if n > 1 {
+		previous = before[n-2]
+	}
+	afterEscape := previous == '\\' // as in a JSON string's \n
+	afterColour := last == 'm' && isDigit(previous) || previous == '[' && (last == 'm' || last == 'K')
+	afterSign := !isAlnum(last) && !f.allows(previous) // as on a diff's removed line
+	return afterEscape || afterColour || afterSign
+}
+
+func matchPassword(s string) match {
+	if !couldStart(s, schemeEnd) {
+		return match{}
+	}
+	inUserInfo := func(c byte) bool { return isAlnum(c) || strings.IndexByte("-._~%!&*+=$^:", c) >= 0 }
+	start := min(len(schemeEnd), len(s))
+	end := start + run(s[start:], 512, inUserInfo)
+	if end == len(s) {
+		return match{open: true}
+	}
+	_, password, _ := strings.Cut(s[start:end], ":")
+	// A leading $, % or * marks a variable, a format verb or a mask.
+	if s[end] != '@' || !worthHiding(password) || strings.IndexByte("$%*", password[0]) >= 0 {
+		return match{}
+	}
+	return match{skip: end - len(password), size: end}
+}
+
+func matchKeyHeader(s string) match {
+	if !couldStart(s, keyHeader) {
+		return match{}
+	}
+	start := min(len(keyHeader), len(s))
+	end := start + run(s[start:], 40, func(c byte) bool { return isAlnum(c) || c == ' ' })
+	if end == len(s) || !strings.Contains(s[start:end], "PRIVATE KEY") {
+		return match{open: end == len(s)}
+	}
+	return match{skip: end, size: end}
+}
+
+func (c *scanner) matchKeyLine(s string, i int) match {
+	if i > 0 && s[i-1] == '\\' && (s[i] == 'n' || s[i] == 'r') {
+		return match{} // the letter of an escaped line end
+	}
+	n := run(s[i:], maxToken, func(b byte) bool { return isAlnum(b) || b == '+' || b == '/' || b == '=' })
+	m := match{open: i+n == len(s)}
+	if n >= c.keyLine {
+		m.size = n
+	}
+	return m
+}
