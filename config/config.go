@@ -5,11 +5,11 @@ package config
 import (
 	"slices"
 	"strings"
-	"time"
 )
 
 // Config is the merged configuration of one run.
 type Config struct {
+	Version     int                  `toml:"version" json:"-"`
 	Mode        string               `toml:"mode" json:"mode"`
 	Model       Model                `toml:"model" json:"model"`
 	Jail        Jail                 `toml:"jail" json:"jail"`
@@ -36,16 +36,12 @@ type Config struct {
 	// Withheld names the settings of an untrusted project file that wait for
 	// `proofcage trust`.
 	Withheld []string `toml:"-" json:"-"`
+	// Notes tell the operator of anything else that was left unused, and why.
+	Notes []string `toml:"-" json:"-"`
 }
 
 // Dirs are the user's home and proofcage's own directories under the XDG ones.
 type Dirs struct{ Home, Config, State, Cache string }
-
-// Size is a number of bytes, written as 4G, 4GB or "4 GiB".
-type Size int64
-
-// Duration is a length of time, written as 90s, 2m or 30d.
-type Duration time.Duration
 
 // The modes, strictest first.
 const (
@@ -153,7 +149,7 @@ type Probe struct {
 // Rule decides about the calls that match all of its conditions.
 type Rule struct {
 	// Decision is "allow", "ask" or "deny".
-	Decision string `toml:"decision" json:"decision"`
+	Decision string `toml:"decision,omitempty" json:"decision"`
 	Reason   string `toml:"reason" json:"reason"`
 	Tool     string `toml:"tool,omitempty" json:"tool,omitempty"`
 	Command  string `toml:"command,omitempty" json:"command,omitempty"`
@@ -165,6 +161,13 @@ type Rule struct {
 	Tier            string   `toml:"tier,omitempty" json:"tier,omitempty"`
 	Examples        []string `toml:"examples,omitempty" json:"examples,omitempty"`
 	Counterexamples []string `toml:"counterexamples,omitempty" json:"counterexamples,omitempty"`
+	// Exact makes Command, Path and Host literal text, and not patterns.
+	Exact bool `toml:"exact,omitempty" json:"exact,omitempty"`
+	// Network lets an allow rule cover a command's request for public hosts.
+	Network bool `toml:"network,omitempty" json:"network,omitempty"`
+	// Approval marks a rule that the operator gave in answer to a prompt. Unlike
+	// other allow rules, it outranks the ask rule that caused that prompt.
+	Approval bool `toml:"-" json:"approval,omitempty"`
 	// Origin is the file and line that the rule came from.
 	Origin string `toml:"-" json:"origin,omitempty"`
 }

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/loop/event"
+)
+
+// load returns the checked configuration of an existing workspace, with the
+// flags applied.
+func (a *app) load() (config.Config, error) {
+	if _, err := os.Stat(a.dir); err != nil {
+		return config.Config{}, fmt.Errorf("cannot work in %s: %w", a.dir, errors.Unwrap(err))
+	}
+	return a.loadSettings()
+}
+
+// loadSettings is load for a command that never looks into the workspace.
+func (a *app) loadSettings() (config.Config, error) {
+	cfg, err := config.Load(config.Overrides{
+		Dir: a.dir, File: a.configFile, Model: a.model, BaseURL: a.baseURL, Provider: a.provider, Mode: a.mode, Tier: a.tier,
+	}, os.Environ())
+	if err != nil {
+		return cfg, err
+	}
+	notes := cfg.Notes
+	if len(cfg.Withheld) > 0 {
+		notes = append(notes, fmt.Sprintf("%s is not trusted, so these are ignored: %s (review it with `proofcage trust`)",
+			config.ProjectFile, strings.Join(cfg.Withheld, ", ")))
+	}
+	for _, note := range notes {
+		fmt.Fprintln(os.Stderr, "proofcage:", event.Printable(note))
+	}
+	return cfg, nil
+}

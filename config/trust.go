@@ -1,0 +1,153 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"syscall"
+)
+
+// ProjectFile is the name of the config file in a workspace.
+const ProjectFile = ".proofcage.toml"
+
+// leeway is a kind of change that an untrusted project file may make.
+type leeway struct {
+	doc    string
+	allows func(change) bool
+}
+
+// change holds a setting's value so far and the one that a file asks for. For a
+// list that adds up, next is one item.
+type change struct {
+	old, next reflect.Value
+	setting   setting
+	workspace string
+}
+
+var (
+	anyValue    = &leeway{"yes", func(change) bool { return true }}
+	stricter    = &leeway{"a stricter one", change.isStricter}
+	lower       = &leeway{"a lower one", change.isLower}
+	fewer       = &leeway{"fewer", change.isSubset}
+	narrower    = &leeway{"fewer", func(c change) bool { return c.old.IsNil() || c.isSubset() }}
+	notAllowing = &leeway{"unless it allows", func(c change) bool { return c.next.Interface().(Rule).Decision != "allow" }}
+	// Hiding a host path would have the supervisor look at it for a stranger.
+	inWorkspace = &leeway{"in the workspace", func(c change) bool { return beneath(c.workspace, resolved(c.next.String())) }}
+)
+
+func (c change) isStricter() bool {
+	return slices.Index(c.setting.choices, c.next.String()) < slices.Index(c.setting.choices, c.old.String())
+}
+
+func (c change) isLower() bool {
+	float := reflect.TypeFor[float64]()
+	old, next := c.old.Convert(float).Float(), c.next.Convert(float).Float()
+	if c.setting.orZero && (old == 0 || next == 0) {
+		return old == 0
+	}
+	return next < old
+}
+
+func (c change) isSubset() bool {
+	had := map[any]bool{}
+	for _, item := range c.old.Seq2() {
+		had[item.Interface()] = true
+	}
+	for _, item := range c.next.Seq2() {
+		if !had[item.Interface()] {
+			return false
+		}
+	}
+	return true
+}
+
+// readProjectFile returns nil if there is none. Jailed code can put anything at
+// that name, so it follows no link and never waits on a FIFO.
+func readProjectFile(workspace string) ([]byte, error) {
+	file, err := os.OpenFile(filepath.Join(workspace, ProjectFile), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil, fmt.Errorf("the workspace %s is not a directory", workspace)
+	case errors.Is(err, syscall.ELOOP):
+		return nil, fmt.Errorf("%s is a symlink, which a project's file may not be (replace it with a copy)", ProjectFile)
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the project's file: %w", err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file (remove it)", ProjectFile)
+	}
+	return readBounded(file)
+}
+
+func digest(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+// Project is a workspace's file as it was at one moment, for the operator to review.
+type Project struct {
+	// Text is the content, and SHA256 the digest of the bytes that it came from.
+	Text, SHA256 string
+	// Trusted says that the operator has accepted exactly this content here.
+	Trusted bool
+	// NeedsTrust lists the settings that take effect only if so.
+	NeedsTrust []Withheld
+
+	config Config
+}
+
+// Withheld is a setting that an untrusted project file may not make.
+type Withheld struct {
+	// Position is its file and line.
+	Key, Position, Meaning string
+}
+
+// ReadProject reads and checks the project file of the workspace at dir.
+func ReadProject(dir string, environ []string) (Project, error) {
+	l, err := newLoader(dir, environ)
+	if err != nil {
+		return Project{}, err
+	}
+	data, err := readProjectFile(l.Workspace)
+	if err != nil {
+		return Project{}, err
+	}
+	if data == nil {
+		return Project{}, fmt.Errorf("there is no %s in %s (`proofcage init` writes one)", ProjectFile, l.Workspace)
+	}
+	saved, err := readRecord(l.Config)
+	if err != nil {
+		return Project{}, err
+	}
+	p := Project{Text: string(plainText(data)), SHA256: digest(data), config: l.Config}
+	p.Trusted = saved.Trusted == p.SHA256
+	p.NeedsTrust, err = l.merge(ProjectFile, l.Workspace, data, true)
+	return p, err
+}
+
+// Trust accepts the content that was read, whatever the file holds by now.
+func (p Project) Trust() error {
+	return updateRecord(p.config, func(r *record) { r.Trusted = p.SHA256 })
+}
+
+// Forget drops all that is saved for the workspace at dir: the trust in its
+// file, the "always" answers and the known failures.
+func Forget(dir string, environ []string) error {
+	l, err := newLoader(dir, environ)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(l.recordFile()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
