@@ -77,7 +77,8 @@ type Delta struct {
 	Reply *Reply
 }
 
-// Retry describes a failed attempt and the wait before the next.
+// Retry describes a failed attempt and the wait before the next, which is
+// number Attempt of at most Of.
 type Retry struct {
 	Attempt, Of int
 	Wait        time.Duration
@@ -90,6 +91,8 @@ type Reply struct {
 	Usage   Usage
 	// Cut says that the output limit ended the reply. It then holds no calls.
 	Cut bool
+	// Warning is for the operator: the server seems not to have read everything.
+	Warning string
 }
 
 // Usage counts a request's tokens. Cached is a part of Input.

@@ -1,0 +1,95 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/sashabaranov/go-openai"
+)
+
+// unsignedCall is what Gemini documents for a call that it did not write itself.
+const unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+type chatCall struct {
+	openai.ToolCall
+	Extra json.RawMessage `json:"extra_content,omitempty"`
+}
+
+func (c *chat) open(ctx context.Context, api *openai.Client, x *exchange, request Request) (eventStream, error) {
+	body := openai.ChatCompletionRequest{ReasoningEffort: c.ReasoningEffort}
+	for _, tool := range request.Tools {
+		body.Tools = append(body.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
+			Name: tool.Name, Description: tool.Description, Parameters: tool.Schema,
+		}})
+	}
+	if c.quirks&noStreamOptions == 0 {
+		body.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
+	}
+	if c.quirks&completionTokens != 0 {
+		body.MaxCompletionTokens = c.MaxOutputTokens
+	} else {
+		body.MaxTokens = c.MaxOutputTokens
+	}
+	var messages []map[string]any
+	if request.System != "" {
+		messages = append(messages, map[string]any{"role": openai.ChatMessageRoleSystem, "content": request.System})
+	}
+	for _, t := range c.history(request.Messages) {
+		messages = append(messages, c.message(t))
+	}
+	// The library would drop empty content, reasoning and a zero temperature, and
+	// refuse by a model's name what the server behind the name may allow.
+	x.patch = map[string]any{"model": c.Name, "messages": messages}
+	if c.Temperature != nil {
+		x.patch["temperature"] = *c.Temperature
+	}
+	return api.CreateChatCompletionStream(ctx, body)
+}
+
+func (c *chat) message(t turn) map[string]any {
+	message := map[string]any{"role": t.Role, "content": t.Text}
+	switch {
+	case t.Role == ToolResult:
+		message["tool_call_id"] = t.CallID
+	case t.Role == Assistant:
+		c.addAssistantFields(message, t)
+	case len(t.Images) > 0:
+		var parts []openai.ChatMessagePart
+		if t.Text != "" {
+			parts = append(parts, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeText, Text: t.Text})
+		}
+		for _, image := range t.Images {
+			parts = append(parts, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeImageURL, ImageURL: &openai.ChatMessageImageURL{URL: image.dataURL()}})
+		}
+		message["content"] = parts
+	}
+	return message
+}
+
+func (c *chat) addAssistantFields(message map[string]any, t turn) {
+	if c.preset.wantsReasoning {
+		message["reasoning_content"] = ""
+	}
+	if key := t.state.ReasoningKey; key == "reasoning" || key == "reasoning_content" {
+		message[key] = t.Reasoning
+	}
+	if t.state.Details != nil {
+		message["reasoning_details"] = t.state.Details
+	}
+	if t.state.Extra != nil {
+		message["extra_content"] = t.state.Extra
+	}
+	var calls []chatCall
+	for i, call := range t.Calls {
+		extra := t.state.CallExtra[call.ID]
+		if i == 0 && extra == nil && c.preset.signsCalls {
+			extra = json.RawMessage(unsignedCall)
+		}
+		calls = append(calls, chatCall{Extra: extra, ToolCall: openai.ToolCall{
+			ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name, Arguments: call.Arguments},
+		}})
+	}
+	if calls != nil {
+		message["tool_calls"] = calls
+	}
+}

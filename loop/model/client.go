@@ -1,0 +1,222 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/proofcage/proofcage/config"
+)
+
+const (
+	firstBackOff   = 500 * time.Millisecond
+	longestBackOff = 30 * time.Second
+	// A server that asks for a longer wait than this has run out for the day.
+	longestRetryAfter = 5 * time.Minute
+	// Enough to ride out a restart, and few enough that a wrong address fails at once.
+	unreachableRetries = 2
+	dialTimeout        = 5 * time.Second
+)
+
+type client struct {
+	config  config.Model
+	preset  preset
+	key     string
+	host    string
+	http    *http.Client
+	backOff time.Duration
+	// quirks is what this server has taught us by refusing a request.
+	quirks atomic.Uint32
+}
+
+// New returns a client for a model from Resolve. It is safe for concurrent use,
+// and contacts nothing until it is asked for a reply.
+func New(m config.Model, key string) (Model, error) {
+	p, base, err := locate(m)
+	if err != nil {
+		return nil, err
+	}
+	m.BaseURL = base.String()
+	c := &client{config: m, preset: p, key: key, host: base.Host, backOff: firstBackOff, http: &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			TLSHandshakeTimeout: 3 * dialTimeout,
+			IdleConnTimeout:     time.Minute,
+			ForceAttemptHTTP2:   true,
+		},
+		// A redirect would send the conversation to an address that nobody named.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	if p.responses && p.serves(base) || p.Name == "azure" {
+		c.quirks.Store(uint32(completionTokens))
+	}
+	return c, nil
+}
+
+// errAbandoned says that the caller stopped reading the stream.
+var errAbandoned = errors.New("abandoned")
+
+func (c *client) Stream(ctx context.Context, request Request) iter.Seq2[Delta, error] {
+	return func(yield func(Delta, error) bool) {
+		show := func(delta Delta) bool { return yield(delta, nil) }
+		for failures := 0; ; {
+			quirks := quirk(c.quirks.Load())
+			reply, err := c.attempt(ctx, request, quirks, show)
+			switch {
+			case errors.Is(err, errAbandoned):
+				return
+			case ctx.Err() != nil:
+				yield(Delta{}, ctx.Err())
+				return
+			case err == nil:
+				c.account(request, reply)
+				show(Delta{Reply: reply})
+				return
+			}
+			fault := c.explain(err)
+			if fault.quirk&^quirks != 0 {
+				c.quirks.Or(uint32(fault.quirk))
+				continue
+			}
+			failures++
+			retry := c.retryAfter(fault, failures)
+			if retry == nil {
+				yield(Delta{}, fault)
+				return
+			}
+			if !show(Delta{Retry: retry}) {
+				return
+			}
+			select {
+			case <-time.After(retry.Wait):
+			case <-ctx.Done(): // the next attempt ends at once, and reports it
+			}
+		}
+	}
+}
+
+// retryAfter plans the attempt that follows a failure, if there is to be one.
+func (c *client) retryAfter(fault *failure, failures int) *Retry {
+	retries := c.config.Retries
+	if fault.unreachable {
+		retries = min(retries, unreachableRetries)
+	}
+	if !fault.passing || failures > retries {
+		return nil
+	}
+	wait := min(c.backOff<<min(failures-1, 16), longestBackOff)
+	wait += rand.N(wait/4 + 1)
+	return &Retry{Attempt: failures + 1, Of: retries + 1, Wait: cmp.Or(fault.retryAfter, wait), Cause: fault.text}
+}
+
+// dialect is one API's half of an attempt.
+type dialect interface {
+	// open sends the request.
+	open(ctx context.Context, api *openai.Client, x *exchange, request Request) (eventStream, error)
+	// take reads one event, and returns what it adds to the screen.
+	take(event []byte) (Delta, error)
+	// reply is nil if the stream never finished. done says that [DONE] came.
+	reply(done bool) *Reply
+}
+
+type eventStream interface {
+	RecvRaw() ([]byte, error)
+	Close() error
+}
+
+func (c *client) attempt(ctx context.Context, request Request, quirks quirk, show func(Delta) bool) (*Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	x := &exchange{http: c.http, idle: time.Duration(c.config.IdleTimeout), cancel: cancel}
+	options := openai.DefaultConfig(c.key)
+	options.BaseURL, options.HTTPClient = c.config.BaseURL, x
+
+	asking := asking{Model: c.config, preset: c.preset, quirks: quirks}
+	var api dialect = &chat{asking: asking}
+	if c.config.API == apiResponses {
+		api = &responses{asking: asking}
+	}
+	stream, err := api.open(ctx, openai.NewClientWithConfig(options), x, request)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	defer stream.Close()
+	reply, err := read(stream, x.events, api, show)
+	if err != nil && !errors.Is(err, errAbandoned) {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return reply, err
+}
+
+func read(stream eventStream, source *events, api dialect, show func(Delta) bool) (*Reply, error) {
+	for {
+		event, err := stream.RecvRaw()
+		if err != nil {
+			_, reported := errors.AsType[*serverError](err)
+			if reply := api.reply(source.done); reply != nil && !reported {
+				return reply, nil
+			}
+			if errors.Is(err, io.EOF) {
+				err = source.whyUnfinished()
+			}
+			return nil, err
+		}
+		delta, err := api.take(event)
+		switch {
+		case err != nil:
+			return nil, err
+		case delta.Reply != nil:
+			return delta.Reply, nil
+		case (delta.Text != "" || delta.Reasoning != "") && !show(delta):
+			return nil, errAbandoned
+		}
+	}
+}
+
+// account estimates the counts that the server left out, and doubts those that
+// are too small to be the whole prompt.
+func (c *client) account(request Request, reply *Reply) {
+	sent := Estimate(request)
+	if reply.Usage.Input == 0 {
+		output := cmp.Or(reply.Usage.Output, Estimate(Request{Messages: []Message{reply.Message}}))
+		reply.Usage = Usage{Input: sent, Output: output, Estimated: true}
+	} else if c.preset.cutsSilently && sent > 4096 && reply.Usage.Input < sent/2 {
+		reply.Warning = fmt.Sprintf("%s read %d of about %d tokens, so it has probably cut the conversation: "+
+			"raise OLLAMA_CONTEXT_LENGTH, and set model.context_window to the same", c.preset.Label, reply.Usage.Input, sent)
+	}
+}
+
+// explain turns any error of an attempt into one line without the key.
+func (c *client) explain(err error) *failure {
+	var fault *failure
+	if refusal, ok := errors.AsType[*serverError](err); ok {
+		fault = refusal.judge(c.config)
+	} else {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		fault = judgeTransport(err)
+	}
+	text := fault.text
+	if len(c.key) >= 8 {
+		text = strings.ReplaceAll(text, c.key, "[key]")
+	}
+	fault.text = fmt.Sprintf("the model server at %s %s", c.host, oneLine(text))
+	if fault.hint != "" {
+		fault.text += "; " + fault.hint
+	}
+	return fault
+}

@@ -1,0 +1,222 @@
+package model
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/loop/event"
+)
+
+// failure is a judged error of one attempt.
+type failure struct {
+	text, hint string
+	// passing says that the same request may work later.
+	passing, unreachable, overflow bool
+	retryAfter                     time.Duration
+	// quirk is the change to the request that the server asked for.
+	quirk quirk
+}
+
+func (f *failure) Error() string { return f.text }
+
+func (f *failure) Is(target error) bool { return f.overflow && target == ErrContextOverflow }
+
+// serverError is a failure in the server's own words. One from inside a stream
+// has a status only if the server put one in its code.
+type serverError struct {
+	status     int
+	streamed   bool
+	message    string
+	body       string
+	retryAfter time.Duration
+}
+
+func (e *serverError) Error() string { return e.message }
+
+// errorBody covers {"error":{"message"}}, {"error":"text"}, {"message"} and {"detail"}.
+type errorBody struct {
+	Type, Object, Code, Message, Detail, Error any
+}
+
+func parseError(data []byte) (body errorBody, ok bool) {
+	var list []errorBody // Gemini
+	if json.Unmarshal(data, &list) == nil && len(list) > 0 {
+		return list[0], true
+	}
+	return body, json.Unmarshal(data, &body) == nil
+}
+
+func reportsError(data []byte) bool {
+	if !bytes.Contains(data, []byte(`"error"`)) {
+		return false
+	}
+	body, ok := parseError(data)
+	return ok && (body.Error != nil && body.Error != "" && body.Error != false || body.Type == "error" || body.Object == "error")
+}
+
+func errorIn(data []byte) *serverError {
+	e := &serverError{streamed: true, body: string(data[:min(len(data), maxErrorBody)])}
+	body, _ := parseError(data)
+	if inner, ok := body.Error.(map[string]any); ok {
+		body.Message, body.Code = inner["message"], inner["code"]
+	}
+	for _, text := range []any{body.Message, body.Error, body.Detail, e.body} {
+		if text, ok := text.(string); ok && e.message == "" {
+			e.message = text
+		}
+	}
+	if code, _ := strconv.Atoi(fmt.Sprint(body.Code)); code >= 400 && code < 600 {
+		e.status = code
+	}
+	return e
+}
+
+func refusalOf(response *http.Response, body []byte) *serverError {
+	e := errorIn(bytes.TrimSpace(body))
+	e.status, e.streamed, e.retryAfter = response.StatusCode, false, retryAfterIn(response.Header)
+	if strings.HasPrefix(e.message, "<") {
+		e.message = "" // a proxy's error page says no more than its status
+	}
+	if target := response.Header.Get("Location"); e.status/100 == 3 {
+		e.message = "it redirects to " + target
+	}
+	return e
+}
+
+func retryAfterIn(header http.Header) time.Duration {
+	seconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64)
+	if seconds /= 1000; err != nil {
+		seconds, err = strconv.ParseFloat(header.Get("Retry-After"), 64)
+	}
+	if date, dateErr := http.ParseTime(header.Get("Retry-After")); err != nil && dateErr == nil {
+		seconds = time.Until(date).Seconds()
+	}
+	if !(seconds > 0) { // also for NaN
+		return 0
+	}
+	return time.Duration(min(seconds, 1e6) * float64(time.Second))
+}
+
+// overflowPhrases stand in for the error code that providers do not share.
+var overflowPhrases = [...]string{
+	"context_length_exceeded",        // OpenAI, Azure
+	"maximum context length",         // vLLM, DeepSeek, OpenRouter
+	"exceeds the context window",     // OpenAI's Responses
+	"prompt is too long",             // Anthropic
+	"input token count",              // Gemini
+	"exceed_context_size_error",      // llama.cpp, before it starts
+	"context size has been exceeded", // llama.cpp, while it writes
+	"maximum prompt length",          // xAI
+}
+
+// quirk is a set of changes that some servers need in a request.
+type quirk uint32
+
+const (
+	completionTokens quirk = 1 << iota // max_completion_tokens for max_tokens
+	noStreamOptions
+	noSummary
+	noState // send no reasoning back
+)
+
+// quirkPhrases map the words of a refusal to the change that it asks for.
+var quirkPhrases = [...]struct {
+	phrase string
+	quirk  quirk
+}{
+	{"'max_completion_tokens' instead", completionTokens}, // a reasoning model behind a gateway
+	{"stream_options", noStreamOptions},                   // a server that refuses fields that it does not know
+	{"reasoning.summary", noSummary},                      // an unverified organisation, or a model that does not reason
+	{"encrypted content", noState},                        // it was made under another key, or the model has none
+	{"encrypted_content", noState},                        // the same, as a code
+	{"invalid `signature`", noState},                      // a router sent Anthropic's state to another host
+	{"corrupted thought signature", noState},              // the same for Gemini
+}
+
+func (e *serverError) judge(m config.Model) *failure {
+	f := &failure{text: "reported an error", retryAfter: e.retryAfter}
+	if !e.streamed {
+		f.text = strings.TrimSpace(fmt.Sprintf("answered %d %s", e.status, http.StatusText(e.status)))
+	}
+	if e.message != "" {
+		f.text += ": " + strings.TrimRight(e.message, ". \n")
+	}
+	body := strings.ToLower(e.body)
+	says := func(phrase string) bool { return strings.Contains(body, phrase) }
+	switch {
+	case says("insufficient_quota") || e.status == http.StatusPaymentRequired:
+		f.hint = "check the account's credit"
+	// Gemini's rate limit speaks of an input token count too.
+	case e.status != http.StatusTooManyRequests && slices.ContainsFunc(overflowPhrases[:], says) || e.status == http.StatusRequestEntityTooLarge:
+		f.overflow = true
+	case e.retryAfter > longestRetryAfter:
+		f.hint = fmt.Sprintf("it asks for a wait of %s", e.retryAfter.Round(time.Second))
+	case e.status == http.StatusUnauthorized && m.KeyEnv == "":
+		f.hint = "no key was sent: export one and name its variable in model.key_env"
+	case e.status == http.StatusUnauthorized:
+		f.hint = "check the key in " + m.KeyEnv
+	case e.status == http.StatusNotFound, e.status == http.StatusMethodNotAllowed, e.status/100 == 3:
+		f.hint = "check the model's name and the base URL, which usually ends in /v1"
+	case e.status == 0:
+		f.passing = !says("invalid_")
+	case e.status == http.StatusRequestTimeout, e.status == http.StatusConflict, e.status == http.StatusTooManyRequests, e.status >= 500:
+		f.passing = e.status != http.StatusNotImplemented
+	case !e.streamed:
+		for _, row := range quirkPhrases {
+			if says(row.phrase) {
+				f.quirk |= row.quirk
+			}
+		}
+	}
+	return f
+}
+
+func judgeTransport(err error) *failure {
+	const checkURL = "check the base URL"
+	if _, ok := errors.AsType[silence](err); ok {
+		return &failure{text: err.Error(), hint: "raise model.idle_timeout if it is only slow", passing: true}
+	}
+	if _, ok := errors.AsType[notAStream](err); ok {
+		return &failure{text: err.Error(), hint: checkURL + ", which usually ends in /v1"}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &failure{text: "is not trusted: " + err.Error(), hint: "name a private authority's certificate in SSL_CERT_FILE"}
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok && (dial.Op == "dial" || dial.Op == "proxyconnect") {
+		text := "cannot be reached: " + strings.TrimPrefix(dial.Err.Error(), "connect: ")
+		if dial.Op != "dial" {
+			text += " (the proxy that the environment names)"
+		}
+		return &failure{text: text, hint: "start it, or " + checkURL, passing: true, unreachable: true}
+	}
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return &failure{text: "does not speak HTTPS", hint: checkURL}
+	case errors.Is(err, errTooLarge):
+		return &failure{text: err.Error()}
+	case errors.Is(err, errCut), errors.Is(err, errGarbled):
+		return &failure{text: err.Error(), passing: true}
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return &failure{text: errCut.Error(), passing: true}
+	}
+	return &failure{text: "failed: " + err.Error(), passing: true}
+}
+
+func oneLine(text string) string {
+	const limit = 400
+	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return event.Line(text)
+}

@@ -1,0 +1,199 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/sashabaranov/go-openai"
+)
+
+// responses speaks the Responses API, and gathers one reply. Nothing is stored
+// at the provider, so each request carries the whole conversation.
+type responses struct {
+	asking
+	text, reasoning strings.Builder
+	items           []json.RawMessage
+}
+
+func (r *responses) open(ctx context.Context, api *openai.Client, _ *exchange, request Request) (eventStream, error) {
+	var input []any
+	for _, t := range r.history(request.Messages) {
+		input = append(input, inputItems(t)...)
+	}
+	body := openai.CreateResponseRequest{
+		Model: r.Name, Instructions: request.System, Input: input, Store: new(false), MaxOutputTokens: r.MaxOutputTokens,
+		ExtraBody: map[string]any{},
+	}
+	for _, tool := range request.Tools {
+		// Left out, strict is on, and would make every optional field required.
+		body.Tools = append(body.Tools, openai.ResponseTool{Type: openai.ToolTypeFunction, Parameters: map[string]any{
+			"name": tool.Name, "description": tool.Description, "parameters": tool.Schema, "strict": false,
+		}})
+	}
+	if r.quirks&noState == 0 {
+		body.Include = []openai.ResponseInclude{"reasoning.encrypted_content"}
+	}
+	if r.quirks&noSummary == 0 {
+		body.Reasoning = &openai.ResponseReasoning{Effort: r.ReasoningEffort, Summary: "auto"}
+	} else if r.ReasoningEffort != "" {
+		body.Reasoning = &openai.ResponseReasoning{Effort: r.ReasoningEffort}
+	}
+	if r.Temperature != nil {
+		body.ExtraBody["temperature"] = *r.Temperature
+	}
+	return api.CreateResponseStream(ctx, body)
+}
+
+func inputItems(t turn) []any {
+	switch t.Role {
+	case ToolResult:
+		return []any{openai.ResponseFunctionCallOutput{Type: "function_call_output", CallID: t.CallID, Output: t.Text}}
+	case Assistant:
+		return assistantItems(t)
+	}
+	parts := []any{openai.ResponseInputText{Type: "input_text", Text: t.Text}}
+	for _, image := range t.Images {
+		parts = append(parts, openai.ResponseInputImage{Type: "input_image", Detail: "auto", ImageURL: image.dataURL()})
+	}
+	return []any{openai.ResponseInputMessage{Type: "message", Role: string(User), Content: parts}}
+}
+
+// assistantItems echoes the items as they came, in their order. The calls are
+// taken from the Message, because those are the ones that have results.
+func assistantItems(t turn) (items []any) {
+	calls, said := t.Calls, t.Text == ""
+	addCall := func(item map[string]any) {
+		maps.Copy(item, map[string]any{"type": "function_call", "call_id": calls[0].ID, "name": calls[0].Name, "arguments": calls[0].Arguments})
+		items, calls = append(items, item), calls[1:]
+	}
+	for _, item := range t.state.Items {
+		if item["type"] != "function_call" {
+			items, said = append(items, item), said || item["type"] == "message"
+		} else if len(calls) > 0 {
+			addCall(item)
+		}
+	}
+	if !said {
+		items = append(items, openai.ResponseInputMessage{Type: "message", Role: string(Assistant), Content: t.Text})
+	}
+	for len(calls) > 0 {
+		addCall(map[string]any{})
+	}
+	return items
+}
+
+type responseEvent struct {
+	Type, Delta string
+	Item        json.RawMessage
+	Response    response
+}
+
+type response struct {
+	Status     string
+	Output     []json.RawMessage
+	Error      json.RawMessage
+	Incomplete struct{ Reason string } `json:"incomplete_details"`
+	Usage      struct {
+		Input   float64 `json:"input_tokens"`
+		Output  float64 `json:"output_tokens"`
+		Details struct {
+			Cached float64 `json:"cached_tokens"`
+		} `json:"input_tokens_details"`
+	}
+}
+
+type outputItem struct {
+	Type, Name, Status string
+	CallID             string `json:"call_id"`
+	Arguments          looseText
+	Encrypted          string `json:"encrypted_content"`
+	Content            []struct{ Text, Refusal string }
+}
+
+func (r *responses) take(data []byte) (delta Delta, err error) {
+	var event responseEvent
+	if err := decodeEvent(data, &event); err != nil {
+		return delta, err
+	}
+	if event.Type == "" { // the whole response, from a server that does not stream
+		err = decodeEvent(data, &event.Response)
+		event.Type = "response." + event.Response.Status
+	}
+	switch event.Type {
+	case "response.output_text.delta", "response.refusal.delta":
+		delta.Text = event.Delta
+	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
+		delta.Reasoning = event.Delta
+	case "response.reasoning_summary_part.added":
+		if r.reasoning.Len() > 0 {
+			delta.Reasoning = "\n\n"
+		}
+	case "response.output_item.done":
+		if r.items = append(r.items, event.Item); len(r.items) > maxCalls {
+			err = errTooManyCalls
+		}
+	case "response.failed":
+		err = errorIn(event.Response.Error)
+	case "response.completed", "response.incomplete":
+		delta.Reply, err = r.finish(event.Response, event.Type == "response.incomplete")
+	}
+	r.text.WriteString(delta.Text)
+	r.reasoning.WriteString(delta.Reasoning)
+	return delta, err
+}
+
+func (r *responses) finish(final response, incomplete bool) (*Reply, error) {
+	if final.Incomplete.Reason == "content_filter" {
+		return nil, errFiltered
+	}
+	if len(final.Output) > len(r.items) {
+		r.items = final.Output
+	}
+	if len(r.items) > maxCalls {
+		return nil, errTooManyCalls
+	}
+	u := final.Usage
+	reply := &Reply{Usage: usageOf(u.Input, u.Details.Cached, u.Output), Cut: incomplete || final.Status == "incomplete"}
+	var text strings.Builder
+	var calls []Call
+	var kept []map[string]any
+	lostReasoning := false
+	for _, raw := range r.items {
+		var item outputItem
+		var fields map[string]any
+		if decodeEvent(raw, &item) != nil || json.Unmarshal(raw, &fields) != nil {
+			continue
+		}
+		switch item.Type {
+		case "function_call":
+			calls = append(calls, Call{ID: item.CallID, Name: item.Name, Arguments: string(item.Arguments)})
+			reply.Cut = reply.Cut || item.Status == "incomplete"
+			delete(fields, "arguments") // the Message has them
+		case "message":
+			for _, part := range item.Content {
+				text.WriteString(part.Text + part.Refusal)
+			}
+		case "reasoning":
+			// Without its content it is a reference to something that was not stored.
+			lostReasoning = lostReasoning || item.Encrypted == "" && len(item.Content) == 0
+		default:
+			continue
+		}
+		kept = append(kept, fields)
+	}
+	reply.Message = Message{Role: Assistant, Text: cmp.Or(text.String(), r.text.String()), Reasoning: r.reasoning.String()}
+	if lostReasoning {
+		kept = nil // the other items' IDs would ask for it
+	}
+	if !reply.Cut {
+		settle(calls)
+		reply.Message.Calls, reply.Message.Opaque = calls, r.seal(state{Items: kept})
+	}
+	return reply, nil
+}
+
+// reply is always nil, because only a final event finishes a response.
+func (r *responses) reply(bool) *Reply { return nil }
