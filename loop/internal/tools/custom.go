@@ -1,0 +1,23 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/policy"
+)
+
+// Custom makes a tool from a WASI module, which gets its arguments as JSON on stdin.
+func Custom(t config.Tool) (Tool, error) {
+	schema := cmp.Or(t.Schema, `{"type":"object","properties":{}}`)
+	return WithSchema(t.Name, t.Description, json.RawMessage(schema), func(arguments json.RawMessage) (Action, error) {
+		return Action{
+			Title:   string(arguments),
+			Effects: policy.Request{Acts: true},
+			Command: &Command{Spec: jail.Spec{Argv: []string{t.Module}, Tier: jail.TierWASI, Streams: jail.Pipes, Stdin: bytes.NewReader(arguments)}},
+		}, nil
+	})
+}
