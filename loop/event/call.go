@@ -12,7 +12,7 @@ type Call struct {
 	Arguments string `json:"arguments"`
 	// Operator marks a command that the operator typed with "!".
 	Operator bool `json:"operator,omitempty"`
-	// Decision is "allow", "ask", "deny", or "invalid" for a call that failed its schema.
+	// Decision is one of the Decision constants.
 	Decision string `json:"decision"`
 	Rule     string `json:"rule,omitempty"`
 	Reason   string `json:"reason,omitempty"`
@@ -23,6 +23,15 @@ type Call struct {
 	WriteGit bool   `json:"write_git,omitempty"`
 	Network  bool   `json:"network,omitempty"`
 }
+
+// The decisions on a call.
+const (
+	DecisionAllow = "allow"
+	DecisionAsk   = "ask"
+	DecisionDeny  = "deny"
+	// DecisionInvalid marks a call to an unknown tool, or one that failed its schema.
+	DecisionInvalid = "invalid"
+)
 
 // AskKind says what the operator is asked about.
 type AskKind string
@@ -157,6 +166,11 @@ type Result struct {
 	Job string `json:"job,omitempty"`
 }
 
+// NotRun is the Result of a call that has no exit code.
+func NotRun(status, reason string) *Result {
+	return &Result{Status: status, Reason: reason, ExitCode: -1, Alerts: []Alert{}}
+}
+
 // AlertViolation is the code for a call that matched a deny rule. The other
 // codes are the jail's.
 const AlertViolation = "SECURITY_VIOLATION"
@@ -165,7 +179,10 @@ const AlertViolation = "SECURITY_VIOLATION"
 type Alert struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
-	Escape bool   `json:"escape,omitempty"`
+	// Escape marks a system call whose usual purpose is to leave a jail.
+	Escape bool `json:"escape,omitempty"`
+	// Secret marks an attempt to read a secret.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // Request records one connection through the proxy.
