@@ -83,9 +83,17 @@ type Answer struct {
 	Ask    string `json:"ask"`
 	Choice Choice `json:"choice"`
 	Text   string `json:"text,omitempty"`
-	// By is "operator", "flag" (--on-ask) or "default" (nobody answered).
-	By string `json:"by"`
+	By     string `json:"by"`
 }
+
+// Who gave an answer.
+const (
+	ByOperator = "operator"
+	// ByFlag is --on-ask or --accept-test-changes.
+	ByFlag = "flag"
+	// ByDefault means that nobody answered.
+	ByDefault = "default"
+)
 
 // Rehearsal is what a waiting command did on a throw-away overlay.
 type Rehearsal struct {

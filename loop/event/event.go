@@ -18,7 +18,8 @@ const (
 	SessionResume Type = "session_resume" // Session, Setup, Tree
 	SetupChange   Type = "setup_change"   // Setup, Text: a new mode, model or budget
 	Prompt        Type = "prompt"         // Text as typed, Content as sent, Images
-	Feedback      Type = "feedback"       // Text in short, Content: from the supervisor to the model
+	Feedback      Type = "feedback"       // Text in short, if any, and Content: from the supervisor to the model
+	Briefed       Type = "system_prompt"  // Content
 	Reply         Type = "reply"          // Text, Message, Spent, Context
 	Retry         Type = "retry"          // Text
 	Compaction    Type = "compaction"     // Text, Content (the summary), Kept, Spent, Context
@@ -31,9 +32,9 @@ const (
 	JobEnded      Type = "job_end"        // CallID, Result, Output
 	Alerted       Type = "alert"          // CallID, Alert
 	Connected     Type = "network"        // CallID, Request
-	VerifyStarted Type = "verify_start"   // Round
-	Verified      Type = "verdict"        // Round, Verdict
-	Accepted      Type = "accept"         // Text, By: changed tests or known failures
+	VerifyStarted Type = "verify_start"   // CallID, Round
+	Verified      Type = "verdict"        // CallID, Round, Verdict, Output
+	Accepted      Type = "accept"         // Text, By, Known: changed tests or known failures
 	TreeChanged   Type = "tree"           // Tree: changed by the operator or a job, not by a step
 	Undone        Type = "undo"           // Undo, Tree, Content
 	Incident      Type = "incident"       // Halt
@@ -64,13 +65,15 @@ type Event struct {
 	Content string `json:"content,omitempty"`
 	// Level is "info", "warning" or "error".
 	Level string `json:"level,omitempty"`
-	// By is "operator", "flag" or "default".
+	// By says who accepted.
 	By      string  `json:"by,omitempty"`
 	Round   int     `json:"round,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Output names the blob that holds a command's terminal output.
 	Output string  `json:"output,omitempty"`
 	Images []Image `json:"images,omitempty"`
+	// Known lists the tests that the operator accepted as known failures.
+	Known []string `json:"known,omitempty"`
 	// Kept is how many of the latest messages a compaction left in place.
 	Kept int `json:"kept,omitempty"`
 	// Context is the conversation's size in tokens.
