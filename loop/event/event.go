@@ -60,6 +60,8 @@ type Event struct {
 	CallID string `json:"call_id,omitempty"`
 	// Tree is the workspace's git tree hash at this moment.
 	Tree string `json:"tree,omitempty"`
+	// Checkpoint goes with Tree. It also covers full modes and empty folders.
+	Checkpoint string `json:"checkpoint,omitempty"`
 	// Text is for the operator, and Content is what the model was sent.
 	Text    string `json:"text,omitempty"`
 	Content string `json:"content,omitempty"`
