@@ -1,0 +1,205 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/proofcage/proofcage/loop/event"
+)
+
+const (
+	// maxText is the size past which a file is treated as binary.
+	maxText = 2 << 20
+	// maxDiff is the size past which Diff only names the remaining files.
+	maxDiff = 8 << 20
+)
+
+// Diff returns the differences between two checkpoints for a person to read.
+func (s *Store) Diff(from, to string) (string, error) {
+	deltas, err := s.compare(from, to)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for _, d := range fileDeltas(deltas) {
+		writeHeader(&out, d)
+		if d.old.hash == d.new.hash {
+			continue
+		}
+		if out.Len() > maxDiff {
+			fmt.Fprintf(&out, "Not shown: the diff is past %s\n", event.Bytes(maxDiff))
+		} else if was, now, err := s.contents(d); err != nil {
+			fmt.Fprintf(&out, "Not shown: %v\n", err)
+		} else if !writeHunks(&out, d, was, now) {
+			fmt.Fprintf(&out, "Binary files %s and %s differ\n", label("a/", d.path, d.old), label("b/", d.path, d.new))
+		}
+	}
+	return out.String(), nil
+}
+
+// Patch writes the differences in full, binary files included, for `git apply`.
+func (s *Store) Patch(w io.Writer, from, to string) error {
+	deltas, err := s.compare(from, to)
+	if err != nil {
+		return err
+	}
+	for _, d := range fileDeltas(deltas) {
+		if d.old.gitMode() == d.new.gitMode() && d.old.hash == d.new.hash {
+			continue
+		}
+		was, now, err := s.contents(d)
+		if err != nil {
+			return fmt.Errorf("the content of %s: %w", d.path, err)
+		}
+		var out strings.Builder
+		writeHeader(&out, delta{d.path, d.old.asInGit(), d.new.asInGit()})
+		if d.old.hash != d.new.hash && !writeHunks(&out, d, was, now) {
+			writeBinary(&out, s.objects.deflate(now), len(now))
+		}
+		if _, err := io.WriteString(w, out.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s state) asInGit() state {
+	if s.exists() {
+		s.mode = s.gitMode()
+	}
+	return s
+}
+
+// fileDeltas drops folders and, as git does, makes a deletion and a creation of
+// a file that became a link or the reverse.
+func fileDeltas(deltas []delta) (files []delta) {
+	for _, d := range deltas {
+		if d.old.isDir() {
+			d.old = state{}
+		}
+		if d.new.isDir() {
+			d.new = state{}
+		}
+		if d.old.exists() && d.new.exists() && d.old.isLink() != d.new.isLink() {
+			files = append(files, delta{path: d.path, old: d.old}, delta{path: d.path, new: d.new})
+		} else if d.old != d.new {
+			files = append(files, d)
+		}
+	}
+	return files
+}
+
+func (s *Store) contents(d delta) (was, now []byte, err error) {
+	if d.old.isFile() {
+		_, was, err = s.objects.read(d.old.hash)
+	}
+	if d.new.isFile() && err == nil {
+		_, now, err = s.objects.read(d.new.hash)
+	}
+	return was, now, err
+}
+
+func isText(data []byte) bool { return len(data) <= maxText && bytes.IndexByte(data, 0) < 0 }
+
+func (s *Store) countLines(d delta) (added, removed int) {
+	was, now, err := s.contents(d)
+	if err != nil || !isText(was) || !isText(now) {
+		return 0, 0
+	}
+	count := func(text string) int {
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			return strings.Count(text, "\n") + 1
+		}
+		return strings.Count(text, "\n")
+	}
+	old := string(was)
+	for _, edit := range udiff.Lines(old, string(now)) {
+		added, removed = added+count(edit.New), removed+count(old[edit.Start:edit.End])
+	}
+	return added, removed
+}
+
+func writeHeader(out *strings.Builder, d delta) {
+	fmt.Fprintf(out, "diff --git %s %s\n", quote("a/"+d.path), quote("b/"+d.path))
+	switch {
+	case !d.old.exists():
+		fmt.Fprintf(out, "new file mode %o\n", d.new.asShown())
+	case !d.new.exists():
+		fmt.Fprintf(out, "deleted file mode %o\n", d.old.asShown())
+	case d.old.mode != d.new.mode:
+		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", d.old.mode, d.new.mode)
+	}
+	if d.old.hash != d.new.hash {
+		fmt.Fprintf(out, "index %s..%s\n", d.old.hash, d.new.hash)
+	}
+}
+
+func (s state) asShown() uint32 {
+	if s.isLink() {
+		return s.gitMode()
+	}
+	return s.mode
+}
+
+// writeHunks writes nothing, and says so, unless both sides are text.
+func writeHunks(out *strings.Builder, d delta, was, now []byte) bool {
+	if !isText(was) || !isText(now) {
+		return false
+	}
+	old := string(was)
+	hunks, err := udiff.ToUnified(label("a/", d.path, d.old), label("b/", d.path, d.new), old, udiff.Lines(old, string(now)), udiff.DefaultContextLines)
+	out.WriteString(hunks)
+	return err == nil
+}
+
+func label(side, path string, s state) string {
+	if !s.exists() {
+		return "/dev/null"
+	}
+	return quote(side + path)
+}
+
+// quote writes a path as git does, so that no name can pass for a line of the diff.
+func quote(path string) string {
+	if event.Line(path) == path && !strings.ContainsAny(path, `"\ `) {
+		return path
+	}
+	var out strings.Builder
+	for _, b := range []byte(path) {
+		if b < ' ' || b > '~' || b == '"' || b == '\\' {
+			fmt.Fprintf(&out, `\%03o`, b)
+		} else {
+			out.WriteByte(b)
+		}
+	}
+	return `"` + out.String() + `"`
+}
+
+// writeBinary writes git's "literal" hunk: lines of base 85, each led by a letter
+// that gives its length.
+func writeBinary(out *strings.Builder, packed []byte, size int) {
+	const (
+		lengths = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+		digits  = "0123456789" + lengths + "!#$%&()*+-;<=>?@^_`{|}~"
+	)
+	fmt.Fprintf(out, "GIT binary patch\nliteral %d\n", size)
+	for line := range slices.Chunk(packed, len(lengths)) {
+		out.WriteByte(lengths[len(line)-1])
+		for group := range slices.Chunk(line, 4) {
+			var padded [4]byte
+			copy(padded[:], group)
+			value := binary.BigEndian.Uint32(padded[:])
+			for unit := uint32(85 * 85 * 85 * 85); unit > 0; unit /= 85 {
+				out.WriteByte(digits[value/unit%85])
+			}
+		}
+		out.WriteByte('\n')
+	}
+	out.WriteByte('\n')
+}

@@ -1,0 +1,141 @@
+package checkpoint
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxIndex is the size past which a git index is not read. The Linux kernel's has 9 MiB.
+const maxIndex = 512 << 20
+
+// repository tells which files git tracks, since no ignore rule applies to those.
+// Its index and info/exclude are read as data, and only ever choose among the
+// workspace's own files.
+type repository struct {
+	place
+	gitDir   string
+	excludes *rules
+
+	mutex sync.Mutex
+	// checked says that names were compared with the index during this scan.
+	checked bool
+	index   stamp
+	names   []string
+}
+
+// locate finds the git directory of the repository whose top is open as fd, and
+// returns the rules of its info/exclude.
+func (r *repository) locate(fd int, o Options) *rules {
+	r.recheck()
+	r.gitDir = ""
+	if found, _ := statAt(fd, gitName); found.mode&unix.S_IFMT == unix.S_IFDIR {
+		r.gitDir = filepath.Join(o.Root, r.below, gitName)
+	} else if target, ok := strings.CutPrefix(firstLine(fd, gitName), "gitdir: "); ok {
+		// A worktree or a submodule. In a copy, only what lies inside was copied.
+		top := o.Workspace
+		if filepath.IsLocal(r.below + target) {
+			top = o.Root
+		}
+		r.gitDir = resolve(filepath.Join(top, r.below), target)
+	}
+	if r.gitDir == "" {
+		return nil
+	}
+	common := resolve(r.gitDir, firstLine(unix.AT_FDCWD, r.gitDir+"/commondir"))
+	r.excludes = r.excludes.updated(nil, r.place, readRegular(unix.AT_FDCWD, common+"/info/exclude", maxIgnoreFile))
+	return r.excludes
+}
+
+func firstLine(dir int, name string) string {
+	line, _, _ := strings.Cut(string(readRegular(dir, name, unix.PathMax)), "\n")
+	return strings.TrimSpace(line)
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// outerScope applies the repository that the workspace is a subfolder of. One
+// that tracks nothing in it, such as a home's dotfiles that ignore "*", has no say.
+func outerScope(workspace string) scope {
+	var folders []string
+	for dir := workspace; ; {
+		if _, err := os.Lstat(filepath.Join(dir, gitName)); err == nil {
+			break
+		}
+		if dir == filepath.Dir(dir) {
+			return scope{}
+		}
+		dir = filepath.Dir(dir)
+		folders = append(folders, dir)
+	}
+	if len(folders) == 0 {
+		return scope{}
+	}
+	placeOf := func(dir string) place { return place{above: strings.TrimPrefix(workspace[len(dir):], "/") + "/"} }
+	top := folders[len(folders)-1]
+	fd, err := openAt(unix.AT_FDCWD, top, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return scope{}
+	}
+	defer unix.Close(fd)
+	outer := scope{repo: &repository{place: placeOf(top)}}
+	outer.rules = outer.repo.locate(fd, Options{Workspace: top, Root: top})
+	if !outer.repo.tracks("") {
+		return scope{}
+	}
+	for _, dir := range slices.Backward(folders) {
+		text := readRegular(unix.AT_FDCWD, filepath.Join(dir, ignoreName), maxIgnoreFile)
+		outer.rules = (*rules)(nil).updated(outer.rules, placeOf(dir), text)
+	}
+	return outer
+}
+
+// recheck makes the next question look at the index again.
+func (r *repository) recheck() {
+	if r != nil {
+		r.checked = false
+	}
+}
+
+// tracks reports whether a workspace-relative path, or anything below it, is in the index.
+func (r *repository) tracks(path string) bool {
+	if r == nil || r.gitDir == "" {
+		return false
+	}
+	names, path := r.tracked(), strings.TrimSuffix(r.relative(path), "/")
+	if _, ok := slices.BinarySearch(names, path); ok {
+		return true
+	}
+	i, _ := slices.BinarySearch(names, path+"/")
+	return i < len(names) && strings.HasPrefix(names[i], path+"/")
+}
+
+func (r *repository) tracked() []string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.checked {
+		return r.names
+	}
+	r.checked = true
+	// Git replaces its index by a rename, so the stamp always changes with it.
+	if now, _ := statAt(unix.AT_FDCWD, r.gitDir+"/index"); now != r.index {
+		r.index, r.names = now, indexNames(readRegular(unix.AT_FDCWD, r.gitDir+"/index", maxIndex))
+		// A split index keeps most names in a second file.
+		shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
+		for _, name := range shared {
+			r.names = append(r.names, indexNames(readRegular(unix.AT_FDCWD, r.gitDir+"/"+name, maxIndex))...)
+		}
+		slices.Sort(r.names)
+	}
+	return r.names
+}

@@ -1,0 +1,275 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxDepth is where a scan stops descending.
+	maxDepth = 200
+	// maxEntries is ten times what the Linux kernel's tree has.
+	maxEntries = 1_000_000
+)
+
+// scanner brings the Store's entries up to date, storing what has changed. It
+// opens each name beneath its folder's descriptor and never through a link, so a
+// command that runs meanwhile cannot lead it out of the workspace.
+type scanner struct {
+	*Store
+	ctx     context.Context
+	horizon horizon
+	// spare holds a token for each goroutine besides the caller's.
+	spare chan struct{}
+	seen  atomic.Int64
+	full  atomic.Bool
+}
+
+// scan reports whether some content found no room in the store.
+func (s *Store) scan(ctx context.Context) (full bool, err error) {
+	fd, err := openAt(unix.AT_FDCWD, s.options.Root+"/.", unix.O_DIRECTORY)
+	if err != nil {
+		return false, err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return false, err
+	}
+	if stat.Mode != s.root.stamp.mode {
+		s.changed.Store(true)
+	}
+	s.root.stamp = stampOf(&stat)
+	s.outer.repo.recheck()
+	w := &scanner{Store: s, ctx: ctx, horizon: horizonOf(fd), spare: make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 8))}
+	if err := w.list(fd, s.root); err != nil {
+		return false, err
+	}
+	err = w.folder(fd, "", s.root.folder, s.outer)
+	return w.full.Load(), err
+}
+
+// list refreshes a folder's names, unless its stamp shows that they are the same.
+func (w *scanner) list(fd int, e *entry) error {
+	f := e.folder
+	if f.settled && f.listed == e.stamp {
+		return nil
+	}
+	names, err := readNames(fd)
+	if err != nil {
+		return err
+	}
+	if i := slices.Index(names, gitName); (i >= 0) != f.hasGit {
+		f.hasGit = i >= 0
+		w.changed.Store(true)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == gitName })
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if !slices.EqualFunc(names, f.entries, func(name string, e entry) bool { return name == e.name }) {
+		entries := make([]entry, len(names))
+		for i, name := range names {
+			if entries[i].name = name; f.has(name) {
+				entries[i] = *f.find(name)
+			}
+		}
+		f.entries, f.built = entries, false
+		f.forgetVerdicts()
+	}
+	f.listed, f.settled = e.stamp, w.horizon.settled(e.stamp)
+	return nil
+}
+
+func (f *folder) forgetVerdicts() {
+	for i := range f.entries {
+		f.entries[i].verdict = unjudged
+	}
+}
+
+func (w *scanner) folder(fd int, dir string, f *folder, outer scope) error {
+	if w.seen.Add(int64(len(f.entries))) > maxEntries {
+		return fmt.Errorf("it has more than %d files; start in the project's own folder, or list the data in .gitignore", maxEntries)
+	}
+	if scope := w.scopeOf(fd, dir, f, outer); scope != f.scope {
+		f.scope = scope
+		f.forgetVerdicts()
+	}
+	var (
+		group   errgroup.Group
+		changed atomic.Bool
+		err     error
+	)
+	for i := 0; i < len(f.entries) && err == nil; i++ {
+		e := &f.entries[i]
+		if e.folder == nil || !w.trySpare() {
+			err = w.visit(fd, dir, f, e, &changed)
+			continue
+		}
+		group.Go(func() error {
+			defer func() { <-w.spare }()
+			return w.visit(fd, dir, f, e, &changed)
+		})
+	}
+	if failed := group.Wait(); err == nil {
+		err = failed
+	}
+	if f.built = f.built && !changed.Load(); f.built || err != nil {
+		return err
+	}
+	return w.build(f)
+}
+
+func (w *scanner) trySpare() bool {
+	select {
+	case w.spare <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (w *scanner) build(f *folder) (err error) {
+	w.changed.Store(true)
+	var members []member
+	for i := range f.entries {
+		if e := &f.entries[i]; e.standing == covered && e.hash != (hash{}) {
+			members = append(members, member{e.name, e.state()})
+		}
+	}
+	if f.tree = (hash{}); len(members) > 0 {
+		f.tree, err = w.objects.put("tree", encodeTree(members))
+	}
+	f.built = err == nil
+	return err
+}
+
+// visit updates one entry, and notes whether a checkpoint would differ for it.
+func (w *scanner) visit(fd int, dir string, f *folder, e *entry, changed *atomic.Bool) error {
+	was, standing, stored := e.state(), e.standing, e.stored
+	err := w.update(fd, dir, f, e)
+	// A running command can replace a name between two looks at it.
+	for tries := 0; errors.Is(err, errReplaced) && tries < 3; tries++ {
+		err = w.update(fd, dir, f, e)
+	}
+	switch {
+	case errors.Is(err, errGone):
+		e.standing, err = absent, nil
+	case errors.Is(err, errDenied), errors.Is(err, errReplaced):
+		e.standing, err = unreadable, nil
+	}
+	if err != nil || e.state() != was || e.standing != standing || e.stored != stored {
+		changed.Store(true)
+	}
+	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named && w.ctx.Err() == nil {
+		return &fs.PathError{Op: "at", Path: dir + e.name, Err: err}
+	}
+	return err
+}
+
+func (w *scanner) update(fd int, dir string, f *folder, e *entry) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	now, err := statAt(fd, e.name)
+	if err != nil {
+		return err
+	}
+	isDir := now.mode&unix.S_IFMT == unix.S_IFDIR
+	if isDir != e.state().isDir() {
+		e.verdict, e.folder = unjudged, nil
+	}
+	if now != e.stamp || e.standing == absent {
+		e.settled, e.stamp = e.settled && now == e.stamp, now
+		if e.standing = covered; w.options.Masked(dir + e.name) {
+			e.standing = masked
+		}
+	}
+	if e.standing == masked {
+		return nil
+	}
+	if e.verdict == unjudged {
+		e.verdict = f.scope.judge(f, dir, e.name, isDir)
+	}
+	switch kind := now.mode & unix.S_IFMT; {
+	case e.verdict == exclude && !f.scope.repo.tracks(dir+e.name):
+		e.standing, e.folder, e.stored = ignored, nil, false
+	case isDir:
+		return w.descend(fd, dir+e.name, e, f.scope)
+	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
+		e.standing = unreadable
+	case kind == unix.S_IFREG && now.size > w.options.MaxFile:
+		e.standing = tooLarge
+	default:
+		return w.file(fd, e)
+	}
+	return nil
+}
+
+func (w *scanner) descend(parent int, path string, e *entry, inner scope) error {
+	if strings.Count(path, "/") >= maxDepth {
+		return errDenied
+	}
+	fd, err := openAt(parent, e.name, unix.O_DIRECTORY)
+	if err != nil {
+		e.folder = nil
+		return err
+	}
+	defer unix.Close(fd)
+	if e.folder == nil {
+		e.folder = &folder{}
+	}
+	if err := w.list(fd, e); err != nil {
+		return err
+	}
+	inner.ignoring = e.verdict == exclude || e.verdict == unmatched && e.folder.markedAsLitter()
+	if inner.ignoring && !inner.repo.tracks(path) {
+		// Its objects may be pruned while it is left out.
+		e.standing, e.folder = ignored, nil
+		return nil
+	}
+	e.standing = covered
+	err = w.folder(fd, path+"/", e.folder, inner)
+	e.hash = e.folder.tree
+	return err
+}
+
+func (w *scanner) file(fd int, e *entry) error {
+	// A file that comes back into coverage may have been pruned meanwhile.
+	e.stored = e.stored && e.standing == covered
+	if e.settled {
+		e.standing = covered
+		if e.stored = e.stored || w.objects.has(e.hash); e.stored || !w.hasRoom(e.stamp.size) {
+			return nil
+		}
+	}
+	data, err := readAt(fd, e.name, e.stamp)
+	if err != nil {
+		return err
+	}
+	h := hashObject("blob", data)
+	e.stored = e.stored && h == e.hash || w.objects.has(h)
+	e.standing, e.hash, e.settled = covered, h, w.horizon.settled(e.stamp)
+	if e.stored || !w.hasRoom(int64(len(data))) {
+		return nil
+	}
+	err = w.objects.write(h, "blob", data)
+	e.stored = err == nil
+	return err
+}
+
+func (w *scanner) hasRoom(size int64) bool {
+	room := w.objects.used.Load()+onDisk(size) <= w.options.MaxStore
+	if !room {
+		w.full.Store(true)
+	}
+	return room
+}
