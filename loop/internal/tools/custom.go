@@ -2,7 +2,6 @@ package tools
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 
 	"github.com/proofcage/proofcage/config"
@@ -12,8 +11,7 @@ import (
 
 // Custom makes a tool from a WASI module, which gets its arguments as JSON on stdin.
 func Custom(t config.Tool) (Tool, error) {
-	schema := cmp.Or(t.Schema, `{"type":"object","properties":{}}`)
-	return WithSchema(t.Name, t.Description, json.RawMessage(schema), func(arguments json.RawMessage) (Action, error) {
+	return WithSchema(t.Name, t.Description, json.RawMessage(t.Schema), func(arguments json.RawMessage) (Action, error) {
 		return Action{
 			Title:   string(arguments),
 			Effects: policy.Request{Acts: true},

@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -38,11 +37,11 @@ func FetchURL(box jail.Sandbox) Tool {
 		address, err := url.Parse(strings.TrimSpace(args.URL))
 		switch {
 		case len(args.URL) > maxURL:
-			return Action{}, fmt.Errorf(`field "url" is longer than %d bytes`, maxURL)
+			return Action{}, invalid("url", "is longer than %d bytes", maxURL)
 		case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
-			return Action{}, errors.New(`field "url" must be an http:// or https:// address`)
+			return Action{}, invalid("url", "must be an http:// or https:// address")
 		case address.User != nil:
-			return Action{}, errors.New(`field "url" must not hold a user or a password`)
+			return Action{}, invalid("url", "must not hold a user or a password")
 		}
 		port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
 		return Action{

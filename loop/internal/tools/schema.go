@@ -11,6 +11,14 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+// ErrInvalidArguments marks a call that failed its schema.
+var ErrInvalidArguments = errors.New("invalid arguments")
+
+// invalid is a plan's error for an argument whose fault no schema can express.
+func invalid(field, format string, args ...any) error {
+	return fmt.Errorf("%w: field %q %s", ErrInvalidArguments, field, fmt.Sprintf(format, args...))
+}
+
 // Define makes a tool whose schema comes from the tags of the struct A: json
 // (a field with omitempty is optional), desc, min and max (a number's range;
 // min is also a string's least length), and enum (comma-separated). It panics
@@ -32,7 +40,7 @@ func Define[A any](name, description string, plan func(A) (Action, error)) Tool 
 		}
 		if err := json.Unmarshal(must(json.Marshal(loose)), &args); err != nil {
 			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-				return Action{}, fmt.Errorf("field %q is out of range", wrong.Field)
+				return Action{}, invalid(wrong.Field, "is out of range")
 			}
 			return Action{}, err
 		}
@@ -87,7 +95,7 @@ func WithSchema(name, description string, schema json.RawMessage, plan func(json
 	return Tool{Name: name, Description: description, Schema: schema, Plan: func(arguments string) (Action, error) {
 		checked, err := checkArguments(resolved, arguments)
 		if err != nil {
-			return Action{}, fmt.Errorf("invalid arguments for %s: %w", name, err)
+			return Action{}, fmt.Errorf("%w for %s: %w", ErrInvalidArguments, name, err)
 		}
 		action, err := plan(checked)
 		action.Effects.Tool, action.Effects.Args = name, checked

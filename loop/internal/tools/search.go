@@ -40,7 +40,7 @@ func (w *workspace) planGlob(args globArgs) (Action, error) {
 	}
 	matches, err := matcher(cmp.Or(pattern, "**"), anchored)
 	if err != nil {
-		return Action{}, fmt.Errorf(`field "pattern" %w`, err)
+		return Action{}, invalid("pattern", "%v", err)
 	}
 	return reading(titleIn(args.Pattern, args.Path), root, func(ctx context.Context) (string, error) {
 		names, err := w.filesUnder(ctx, root, matches)
@@ -127,10 +127,10 @@ func (w *workspace) planGrep(args grepArgs) (Action, error) {
 	}
 	matches, err := matcher(cmp.Or(args.Glob, "*"), strings.Contains(args.Glob, "/"))
 	if err != nil {
-		return Action{}, fmt.Errorf(`field "glob" %w`, err)
+		return Action{}, invalid("glob", "%v", err)
 	}
 	if len(args.Pattern) > maxPattern {
-		return Action{}, fmt.Errorf(`field "pattern" is longer than %d bytes`, maxPattern)
+		return Action{}, invalid("pattern", "is longer than %d bytes", maxPattern)
 	}
 	flags := ""
 	if args.IgnoreCase {
@@ -138,7 +138,7 @@ func (w *workspace) planGrep(args grepArgs) (Action, error) {
 	}
 	pattern, err := regexp.Compile(flags + args.Pattern)
 	if err != nil {
-		return Action{}, fmt.Errorf(`field "pattern": %w; put a backslash before a character that is meant literally`, err)
+		return Action{}, invalid("pattern", "does not compile (%v): put a backslash before a character that is meant literally", err)
 	}
 	return reading(titleIn(args.Pattern, args.Path), root, func(ctx context.Context) (string, error) {
 		names, err := w.filesUnder(ctx, root, matches)
