@@ -70,7 +70,7 @@ func rewind(ctx context.Context, store *checkpoint.Store, state *event.State, op
 	e.Text = describeUndo(undo, steps)
 	// The files have changed, so the event must be logged even without a tree.
 	if now, err := store.Snapshot(context.WithoutCancel(ctx)); err == nil {
-		e.Tree = now.Tree
+		e.Tree, e.Checkpoint = now.Tree, now.ID
 	}
 	return e, nil
 }
