@@ -40,7 +40,9 @@ func BenchmarkUnchangedTreeAgainstGitStatus(b *testing.B) {
 			timed(&cold, func() { f.reopen(); f.snap() })
 		}
 	}
-	median := func(times []time.Duration) float64 { return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() }
+	median := func(times []time.Duration) float64 {
+		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+	}
 	b.ReportMetric(median(warm)/median(status), "x-git-status")
 	b.ReportMetric(median(cold)/median(status), "x-git-status-reopened")
 	b.ReportMetric(1000*median(warm), "ms/checkpoint")
