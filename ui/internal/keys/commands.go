@@ -1,0 +1,43 @@
+package keys
+
+import "github.com/proofcage/proofcage/loop/event"
+
+// Command is a built-in slash command.
+type Command struct {
+	// Argument is in brackets if it is optional.
+	Name, Argument, Help string
+	// Op, if set, is all that the command does, with the argument as its text.
+	Op *event.Op
+}
+
+// Usage is the command as it is typed.
+func (c Command) Usage() string {
+	if c.Argument == "" {
+		return "/" + c.Name
+	}
+	return "/" + c.Name + " " + c.Argument
+}
+
+// Commands lists the built-in slash commands.
+func Commands() []Command {
+	op := func(kind event.OpKind) *event.Op { return &event.Op{Kind: kind} }
+	return []Command{
+		{"help", "", "Show the keys and commands.", nil},
+		{"diff", "", "Show all that changed in this session.", nil},
+		{"verify", "", "Run the verifier now.", op(event.OpVerify)},
+		{"undo", "", "Take back the last step that changed files.", op(event.OpUndo)},
+		{"redo", "", "Apply the next undone step again.", op(event.OpRedo)},
+		{"timeline", "", "List the steps with their diffs, and rewind.", nil},
+		{"mode", "[pair|strict|plan]", "Change the mode.", nil},
+		{"model", "NAME [EFFORT]", "Change the model.", op(event.OpModel)},
+		{"effort", "LEVEL", "Change the model's reasoning effort.", op(event.OpEffort)},
+		{"compact", "", "Summarise the conversation to free context.", op(event.OpCompact)},
+		{"permissions", "", "Show what runs without asking.", nil},
+		{"status", "", "Show the protections, budgets and session ID.", nil},
+		{"hold", "", "Stop or resume sending failures to the model.", op(event.OpHold)},
+		{"copy", "", "Copy the model's last reply.", nil},
+		{"mouse", "", "Leave the mouse to the terminal, or take it back.", nil},
+		{"new", "", "End this session and start another.", nil},
+		{"quit", "", "End the session.", nil},
+	}
+}

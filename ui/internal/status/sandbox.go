@@ -1,0 +1,230 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/ui/internal/keys"
+	"github.com/proofcage/proofcage/ui/internal/paint"
+	"github.com/proofcage/proofcage/ui/internal/pane"
+)
+
+const (
+	barEvery = 200 * time.Millisecond
+	keptBars = 40
+)
+
+// Terminal is the pane whose command the Sandbox pane measures.
+type Terminal interface {
+	Shown() string
+	Show(callID, command string)
+}
+
+// Sandbox shows the telemetry of one command, and lists the others that run.
+type Sandbox struct {
+	env      *pane.Env
+	terminal Terminal
+	traces   map[string]*trace
+	// last is the result of the latest command to end, and lastID its CallID.
+	last   *event.Result
+	lastID string
+}
+
+// trace is a command's history.
+type trace struct {
+	latest      event.Running
+	cpu, memory []int64
+	barAt       time.Time
+	barCPU      int64
+}
+
+// NewSandbox returns the Sandbox pane.
+func NewSandbox(env *pane.Env, terminal Terminal) *Sandbox {
+	return &Sandbox{env: env, terminal: terminal, traces: map[string]*trace{}}
+}
+
+// Apply notes the final figures of a command.
+func (s *Sandbox) Apply(e event.Event) {
+	if r := e.Result; r != nil && r.Status != event.StatusRunning && (r.WallMillis > 0 || r.PeakMemoryBytes > 0) {
+		s.last, s.lastID = r, e.CallID
+	}
+}
+
+// Sample adds the live snapshot to the sparklines.
+func (s *Sandbox) Sample() {
+	now := time.Now()
+	for id := range s.traces {
+		if _, running := s.env.Running(id); !running && id != s.terminal.Shown() {
+			delete(s.traces, id)
+		}
+	}
+	for _, r := range s.env.Live.Running {
+		tr := s.traces[r.CallID]
+		if tr == nil {
+			tr = &trace{barAt: r.Started}
+			s.traces[r.CallID] = tr
+		}
+		tr.latest = r
+		if span := now.Sub(tr.barAt); span >= barEvery {
+			perSecond := (r.CPUMillis - tr.barCPU) * 1000 / span.Milliseconds()
+			tr.cpu = paint.Tail(append(tr.cpu, perSecond), keptBars)
+			tr.memory = paint.Tail(append(tr.memory, r.MemoryBytes), keptBars)
+			tr.barAt, tr.barCPU = now, r.CPUMillis
+		}
+	}
+}
+
+// figures is what the pane says of its command, ready to draw.
+type figures struct {
+	state, cpu, memory, peak, processes string
+	trace                               trace
+}
+
+func (s *Sandbox) figures() (f figures, ok bool) {
+	t, id := s.env.Theme, s.terminal.Shown()
+	if tr := s.traces[id]; tr != nil {
+		f.trace = *tr
+	}
+	cpu, peak := f.trace.latest.CPUMillis, f.trace.latest.PeakMemoryBytes
+	switch r, running := s.env.Running(id); {
+	case running:
+		f.state = t.Accent("running " + paint.Clock(time.Since(r.Started).Milliseconds()))
+		f.memory, f.processes = event.Bytes(r.MemoryBytes), fmt.Sprint(r.Processes)
+	case s.last != nil && (id == s.lastID || s.traces[id] == nil):
+		f.state, f.trace = s.lastExit()+" "+t.Dim("in "+paint.Millis(s.last.WallMillis)), trace{}
+		if tr := s.traces[s.lastID]; tr != nil {
+			f.trace = *tr
+		}
+		cpu, peak = s.last.CPUMillis, s.last.PeakMemoryBytes
+	case s.traces[id] != nil:
+		f.state = t.Dim("ended")
+	default:
+		return f, false
+	}
+	f.cpu, f.peak = paint.Number(cpu)+" ms", "peak "+event.Bytes(peak)
+	return f, true
+}
+
+func (s *Sandbox) lastExit() string {
+	_, ink := s.env.Theme.Status(s.last.Status)
+	if slices.Contains([]string{"ok", "failed", "permission_denied"}, s.last.Status) {
+		return ink(fmt.Sprintf("exit %d", s.last.ExitCode))
+	}
+	return ink(event.Line(strings.ReplaceAll(s.last.Status, "_", " ")))
+}
+
+// limits names what enforces the limits.
+func (s *Sandbox) limits() string {
+	for _, p := range s.env.State.Setup.Protections {
+		if strings.Contains(p.Name, "limits") {
+			backEnd, _, _ := strings.Cut(p.Detail, ":")
+			if p.State != "on" {
+				return s.env.Theme.Warn(paint.Brief(backEnd))
+			}
+			return paint.Brief(backEnd)
+		}
+	}
+	return ""
+}
+
+// Jobs lists the background commands, and any other while one of those runs.
+func (s *Sandbox) Jobs() []event.Running {
+	if slices.ContainsFunc(s.env.Live.Running, func(r event.Running) bool { return r.Background }) {
+		return s.env.Live.Running
+	}
+	return nil
+}
+
+func (s *Sandbox) cursor() int {
+	return slices.IndexFunc(s.Jobs(), func(r event.Running) bool { return r.CallID == s.terminal.Shown() })
+}
+
+// Key implements pane.Pane.
+func (s *Sandbox) Key(key tea.KeyPressMsg) {
+	jobs := s.Jobs()
+	if len(jobs) == 0 {
+		return
+	}
+	job := jobs[keys.Moved(key, s.cursor(), len(jobs))]
+	if keys.StopJob.Matches(key) && job.CallID == s.terminal.Shown() && job.Background {
+		s.env.Submit(event.Op{Kind: event.OpStopJob, ID: job.CallID})
+	}
+	s.terminal.Show(job.CallID, job.Command)
+}
+
+// Hints implements pane.Pane.
+func (s *Sandbox) Hints() []keys.Binding {
+	return []keys.Binding{keys.Move.As("show a job"), keys.StopJob, keys.Type, keys.Focus.As("next pane"), keys.Interrupt.As("back")}
+}
+
+// Height is how many lines the pane would like.
+func (s *Sandbox) Height() int {
+	const fixed, mostJobs = 6, 4
+	return fixed + min(len(s.Jobs()), mostJobs)
+}
+
+// View implements pane.Pane.
+func (s *Sandbox) View(width, height int, focused bool) []string {
+	const label, value = 8, 14
+	t, room := s.env.Theme, width-paint.BoxMargin
+	f, ok := s.figures()
+	if !ok {
+		f = figures{state: t.Dim("idle"), cpu: t.Dim("–"), peak: t.Dim("–")}
+	}
+	row := func(name, text, rest string) string {
+		return t.Dim(paint.Fit(name, label)) + paint.Fit(text, value) + rest
+	}
+	bars := room - label - value
+	now := t.Dim("–")
+	if f.processes != "" {
+		now = f.memory + " in " + f.processes + " proc"
+		if s.last != nil {
+			now += t.Dim("  last ") + s.lastExit()
+		}
+	}
+	lines := []string{
+		row("CPU", f.cpu, t.Accent(paint.Sparkline(f.trace.cpu, bars))),
+		row("Memory", f.peak, t.Code(paint.Sparkline(f.trace.memory, bars))),
+		t.Dim(paint.Fit("Now", label)) + now,
+		t.Dim(paint.Fit("Limits", label)) + s.limits(),
+	}
+	var jobs []string
+	for i, r := range s.Jobs() {
+		cost := t.Dim(paint.Number(r.CPUMillis) + " ms  " + event.Bytes(r.MemoryBytes))
+		if r.AwaitingInput {
+			cost = t.Warn("input? ") + cost
+		}
+		jobs = append(jobs, paint.Spread(t.Pointer(i == s.cursor())+t.Dim(event.Line(r.CallID))+" "+paint.Brief(r.Command), cost, room))
+	}
+	lines = append(lines, paint.Window(jobs, s.cursor(), height-2-len(lines))...)
+	return t.Box(paint.Frame{Title: t.Bold("Sandbox"), Status: f.state, Focused: focused}, lines, width, height)
+}
+
+// Strip is the pane on one line, for a narrow screen.
+func (s *Sandbox) Strip(width int) string {
+	const bars = 6
+	t, setup := s.env.Theme, s.env.State.Setup
+	f, ok := s.figures()
+	if !ok && setup.Tier == "" {
+		return t.Dim("starting")
+	}
+	if !ok {
+		return paint.Join(t.Dim(" · "), event.Line(setup.Tier)+" jail", "net "+describeHosts(setup.Hosts), s.limits())
+	}
+	jobs := 0
+	for _, r := range s.Jobs() {
+		if r.Background {
+			jobs++
+		}
+	}
+	if jobs > 0 {
+		f.state = t.Accent(paint.Count(jobs, "job")) + "  " + f.state
+	}
+	cpu := t.Dim("CPU ") + f.cpu + " " + t.Accent(paint.Sparkline(f.trace.cpu, bars))
+	return paint.Spread(cpu+" "+f.peak+" "+t.Code(paint.Sparkline(f.trace.memory, bars)), f.state, width)
+}

@@ -1,0 +1,179 @@
+// Package verdict shows the verifier's work: its pane, its summary in the
+// transcript and its pages. It draws only what the verifier reported, and never
+// shows a layer without checks, or a stale verdict, as passed.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/ui/internal/keys"
+	"github.com/proofcage/proofcage/ui/internal/paint"
+	"github.com/proofcage/proofcage/ui/internal/pane"
+)
+
+// How much the transcript shows of a verdict before it is opened.
+const (
+	summaryFailures  = 4
+	summaryDiffLines = 200
+)
+
+// Stale reports whether the latest verdict is about files that have changed since.
+func Stale(env *pane.Env) bool {
+	return env.State.Verdict != nil && (env.Live.Stale || env.State.Stale())
+}
+
+// Offers lists the one-key decisions that a verdict leaves to the operator.
+func Offers(v *event.Verdict) (out []keys.Binding) {
+	if v == nil {
+		return nil
+	}
+	if v.Weakened != nil {
+		out = append(out, keys.AcceptTests)
+	}
+	if failedAtStart(v) > 0 {
+		out = append(out, keys.AcceptKnown)
+	}
+	return out
+}
+
+func failedAtStart(v *event.Verdict) (n int) {
+	for _, f := range failures(v) {
+		if f.Kind == "existing" {
+			n++
+		}
+	}
+	return n
+}
+
+// failure is a blocking finding and the check that found it.
+type failure struct {
+	event.Finding
+	check event.Check
+}
+
+// failures lists what blocks, the new ones first.
+func failures(v *event.Verdict) (out []failure) {
+	for _, layer := range v.Layers {
+		for _, check := range layer.Checks {
+			before := len(out)
+			for _, f := range check.Findings {
+				if f.Blocking {
+					out = append(out, failure{f, check})
+				}
+			}
+			if len(out) == before && check.Status == "failed" {
+				out = append(out, failure{event.Finding{Name: check.Name, Message: check.Detail, Blocking: true}, check})
+			}
+		}
+	}
+	rank := func(f failure) int { return slices.Index([]string{"existing"}, f.Kind) }
+	slices.SortStableFunc(out, func(a, b failure) int { return cmp.Compare(rank(a), rank(b)) })
+	return out
+}
+
+func place(f event.Finding) string {
+	if f.Line > 0 {
+		return fmt.Sprintf("%s:%d", event.Line(f.File), f.Line)
+	}
+	return event.Line(f.File)
+}
+
+// findingHead names a finding: its mark, test, place and, unless it is new, kind.
+func findingHead(t *paint.Theme, f event.Finding) string {
+	mark, kind := t.Bad("✗"), ""
+	if !f.Blocking {
+		mark = t.Warn("!")
+	}
+	switch f.Kind {
+	case "existing":
+		kind = t.Warn("there at the start")
+	case "known", "flaky":
+		kind = t.Warn(f.Kind)
+	}
+	return mark + " " + paint.Join("  ", event.Line(f.Name), kind, dim(t, place(f)))
+}
+
+func findingLine(t *paint.Theme, f event.Finding) string {
+	return paint.Join("  ", findingHead(t, f), paint.Brief(f.Message))
+}
+
+func dim(t *paint.Theme, text string) string {
+	if text == "" {
+		return ""
+	}
+	return t.Dim(text)
+}
+
+func badge(t *paint.Theme, outcome event.Outcome) string {
+	_, ink := t.Status(string(outcome))
+	return t.Badge(ink, strings.ToUpper(strings.ReplaceAll(event.Line(string(outcome)), "_", " ")))
+}
+
+// Headline draws an outcome and the sentence that goes with it.
+func Headline(t *paint.Theme, outcome event.Outcome, text string, width int) []string {
+	return headline(t, badge(t, outcome), text, width)
+}
+
+func headline(t *paint.Theme, badge, text string, width int) []string {
+	if text == "" {
+		return []string{badge}
+	}
+	return paint.Hang(badge+" ", paint.Prose(t.Plain, text, width-paint.Width(badge)-1))
+}
+
+// Summary draws a verdict for the transcript, with its Offers if offer is set.
+func Summary(t *paint.Theme, v *event.Verdict, stale, offer bool, width int) []string {
+	out := Headline(t, v.Outcome, v.Summary, width)
+	if stale {
+		out = headline(t, t.Badge(t.Warn, "STALE"), "Was "+string(v.Outcome)+", but files have changed since. /verify checks again.", width)
+	}
+	var lines []string
+	for _, f := range failures(v) {
+		lines = append(lines, paint.Cut(findingLine(t, f.Finding), width-2))
+	}
+	lines = t.Head(lines, summaryFailures)
+	lines = append(lines, t.Head(notes(t, v, width-2), summaryFailures)...)
+	if n := failedAtStart(v); n > 0 && offer {
+		lines = append(lines, keys.AcceptKnown.As("marks as known the "+paint.Count(n, "failure")+" from the start").Show(t))
+	}
+	if v.Weakened != nil {
+		lines = append(lines, t.Head(weakening(t, v.Weakened, width-2), summaryDiffLines)...)
+		if offer {
+			lines = append(lines, keys.AcceptTests.As("accepts this change to the tests").Show(t))
+		}
+	}
+	return append(out, paint.Prefix("  ", lines)...)
+}
+
+func notes(t *paint.Theme, v *event.Verdict, width int) (out []string) {
+	for _, note := range v.Notes {
+		out = append(out, paint.Hang(t.Dim("· "), paint.Prose(t.Dim, note, width-2))...)
+	}
+	return out
+}
+
+func weakening(t *paint.Theme, w *event.Weakening, width int) (out []string) {
+	for _, reason := range w.Reasons {
+		out = append(out, paint.Hang(t.Warn("! "), paint.Prose(t.Warn, reason, width-2))...)
+	}
+	return append(out, t.Diff(w.Diff, width)...)
+}
+
+// counts sums up the tests of some checks, or is empty if they counted none.
+func counts(t *paint.Theme, checks ...event.Check) string {
+	var passed, failed, skipped int
+	for _, c := range checks {
+		passed, failed, skipped = passed+c.Passed, failed+c.Failed, skipped+c.Skipped
+	}
+	part := func(ink paint.Ink, n int, word string) string {
+		if n == 0 {
+			return ""
+		}
+		return ink(paint.Number(int64(n)) + " " + word)
+	}
+	return paint.Join("  ", part(t.Bad, failed, "failed"), part(t.Plain, passed, "passed"), part(t.Warn, skipped, "skipped"))
+}
