@@ -169,6 +169,9 @@ func (c *chat) addDetail(piece map[string]any) {
 }
 
 func (c *chat) addCall(piece callDelta) {
+	if piece.ID == "" && piece.Function.Name == "" && piece.Function.Arguments == "" && piece.Extra == nil {
+		return
+	}
 	call := c.continued(piece)
 	if call == nil {
 		call = &partialCall{index: piece.Index}
@@ -227,6 +230,8 @@ func (c *chat) lastCall(matches func(*partialCall) bool) *partialCall {
 	}
 	return nil
 }
+
+func (c *chat) finished() bool { return c.finish != "" }
 
 func (c *chat) reply(done bool) *Reply {
 	if c.finish == "" && (!done || c.text.Len() == 0 && c.calls == nil) {

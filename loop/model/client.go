@@ -27,7 +27,9 @@ const (
 	longestRetryAfter = 5 * time.Minute
 	// Enough to ride out a restart, and few enough that a wrong address fails at once.
 	unreachableRetries = 2
-	dialTimeout        = 5 * time.Second
+	// usageWait is how long the counts that follow a finished reply are awaited.
+	usageWait   = 2 * time.Second
+	dialTimeout = 5 * time.Second
 )
 
 type client struct {
@@ -128,6 +130,8 @@ type dialect interface {
 	open(ctx context.Context, api *openai.Client, x *exchange, request Request) (eventStream, error)
 	// take reads one event, and returns what it adds to the screen.
 	take(event []byte) (Delta, error)
+	// finished says that the reply is whole, though more events may come.
+	finished() bool
 	// reply is nil if the stream never finished. done says that [DONE] came.
 	reply(done bool) *Reply
 }
@@ -154,23 +158,23 @@ func (c *client) attempt(ctx context.Context, request Request, quirks quirk, sho
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	defer stream.Close()
-	reply, err := read(stream, x.events, api, show)
+	reply, err := read(stream, x, api, show)
 	if err != nil && !errors.Is(err, errAbandoned) {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
 	return reply, err
 }
 
-func read(stream eventStream, source *events, api dialect, show func(Delta) bool) (*Reply, error) {
+func read(stream eventStream, x *exchange, api dialect, show func(Delta) bool) (*Reply, error) {
 	for {
 		event, err := stream.RecvRaw()
 		if err != nil {
 			_, reported := errors.AsType[*serverError](err)
-			if reply := api.reply(source.done); reply != nil && !reported {
+			if reply := api.reply(x.events.done); reply != nil && !reported {
 				return reply, nil
 			}
 			if errors.Is(err, io.EOF) {
-				err = source.whyUnfinished()
+				err = x.events.whyUnfinished()
 			}
 			return nil, err
 		}
@@ -182,6 +186,8 @@ func read(stream eventStream, source *events, api dialect, show func(Delta) bool
 			return delta.Reply, nil
 		case (delta.Text != "" || delta.Reasoning != "") && !show(delta):
 			return nil, errAbandoned
+		case api.finished():
+			x.idle = usageWait
 		}
 	}
 }

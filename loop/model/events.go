@@ -41,9 +41,9 @@ type events struct {
 	out     bytes.Buffer
 	size    int
 	started bool
-	// data is the event so far, and failing says that its name is "error".
-	data    []byte
-	failing bool
+	// name and data are the event so far.
+	name string
+	data []byte
 	// plain collects a body that is no event stream, in case it is one JSON value.
 	plain    []byte
 	streamed bool
@@ -114,7 +114,7 @@ func (e *events) line(line []byte) error {
 			return e.dispatch()
 		}
 	case "event":
-		e.failing = string(value) == "error"
+		e.name = string(value)
 	case "id", "retry":
 	case "error": // older llama.cpp
 		return errorIn(value)
@@ -133,15 +133,15 @@ func (e *events) line(line []byte) error {
 }
 
 func (e *events) dispatch() error {
-	data, failing := e.data, e.failing
-	e.data, e.failing = nil, false
+	name, data := e.name, e.data
+	e.name, e.data = "", nil
 	switch {
-	case len(data) == 0:
+	case len(data) == 0, name == "ping":
 		return nil
 	case string(data) == "[DONE]":
 		e.done = true
 		return io.EOF
-	case failing || reportsError(data):
+	case name == "error" || reportsError(data):
 		return errorIn(data)
 	}
 	var compact bytes.Buffer

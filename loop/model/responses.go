@@ -195,5 +195,6 @@ func (r *responses) finish(final response, incomplete bool) (*Reply, error) {
 	return reply, nil
 }
 
-// reply is always nil, because only a final event finishes a response.
+// Only the final event finishes a response, and take returns that reply itself.
+func (r *responses) finished() bool    { return false }
 func (r *responses) reply(bool) *Reply { return nil }
