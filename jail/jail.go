@@ -22,7 +22,8 @@ type Sandbox interface {
 	// Files opens the workspace with the same masks that commands see.
 	Files() Files
 	// Temp is the directory that commands see as /tmp. Jailed code writes to
-	// it, so whatever is read from it is untrusted. The Sandbox closes it.
+	// it, so whatever is read from it is untrusted. Root's commands run as another
+	// user, so what is made through it needs a mode that lets them in. The Sandbox closes it.
 	Temp() *os.Root
 	// Dial connects to a TCP port on the jail's own loopback.
 	Dial(ctx context.Context, port int) (net.Conn, error)
@@ -110,6 +111,8 @@ type Options struct {
 	SetEnv  []string
 	Limits  Limits
 	Network Network
+	// Once promises that a single command will be started, which then starts sooner.
+	Once bool
 }
 
 // Limits bound each command. Zero means no limit.

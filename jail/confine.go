@@ -1,0 +1,295 @@
+package jail
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/gitguard"
+	"github.com/proofcage/proofcage/jail/internal/inside"
+	"github.com/proofcage/proofcage/jail/internal/mount"
+	"github.com/proofcage/proofcage/jail/internal/wire"
+)
+
+// confined is an execution in the namespace tier.
+type confined struct {
+	sandbox *sandbox
+	launch  launch
+	berth   *berth
+	ends    streams
+	// terminals are the PTYs among the ends.
+	terminals []*os.File
+
+	// These are nil unless the command is a rehearsal, may write to git, or has an overlay.
+	rehearsal   *cell
+	git         *gitguard.Call
+	upper       *os.File
+	removeLayer func()
+
+	mutex  sync.Mutex
+	latest Usage
+
+	// ending is written until done is closed.
+	ending ending
+	done   chan struct{}
+}
+
+// confine runs a command, or another tier's engine, in the namespace jail.
+func (s *sandbox) confine(l launch) (execution, error) {
+	if !s.admit() {
+		return nil, errClosed
+	}
+	c := &confined{sandbox: s, launch: l, done: make(chan struct{})}
+	if err := c.start(); err != nil {
+		if c.git != nil {
+			c.git.End()
+		}
+		c.release()
+		return nil, err
+	}
+	go c.follow()
+	return c, nil
+}
+
+func (c *confined) start() (err error) {
+	s, l := c.sandbox, c.launch
+	if c.berth, err = c.findBerth(); err != nil {
+		return err
+	}
+	narrowing, err := c.narrowing()
+	if err != nil {
+		return err
+	}
+	request := inside.Launch{
+		Narrowing: narrowing, Argv: l.Argv, Env: l.env, Dir: cmp.Or(l.dir, s.options.Workspace),
+		Streams: inside.Streams(l.Streams), Cols: l.Size.Cols, Rows: l.Size.Rows,
+	}
+	if l.files != nil {
+		request.Streams = inside.Given
+	}
+	files, err := c.berth.init.Launch(request, l.files)
+	if err != nil {
+		return err
+	}
+	if l.Overlay != nil {
+		files, c.upper = files[:len(files)-1], files[len(files)-1]
+	}
+	switch request.Streams {
+	case inside.Pipes:
+		c.ends = streams{input: files[0], stdout: files[1], stderr: files[2]}
+	case inside.SplitTerminals:
+		c.ends, c.terminals = streams{input: files[0], stdout: files[0], stderr: files[1]}, files
+	case inside.OneTerminal:
+		c.ends, c.terminals = streams{input: files[0], stdout: files[0]}, files
+	}
+	return nil
+}
+
+func (c *confined) findBerth() (_ *berth, err error) {
+	s, l := c.sandbox, c.launch
+	if l.rehearses() {
+		if c.rehearsal, err = s.startCell(); err != nil {
+			return nil, err
+		}
+		if err := s.furnish(c.rehearsal, true); err != nil {
+			return nil, err
+		}
+		return s.newBerth(c.rehearsal, l.limits, l.engine, true)
+	}
+	ordinary := !l.engine && l.files == nil && l.limits == s.options.Limits
+	if ordinary {
+		if b := s.spare.take(); b != nil {
+			return b, nil
+		}
+	}
+	return s.newBerth(s.cell, l.limits, l.engine, ordinary && s.options.Once)
+}
+
+func (c *confined) narrowing() (n mount.Narrowing, err error) {
+	s, l := c.sandbox, c.launch
+	n = mount.Narrowing{Workspace: s.options.Workspace, ReadOnly: l.ReadOnly}
+	switch writeGit := l.WriteGit && !l.ReadOnly; {
+	case writeGit && l.Overlay != nil:
+		n.Mounts = gitMounts(s.repo.OverlayMounts())
+	case writeGit:
+		if c.git, err = s.repo.Begin(); err != nil {
+			return n, err
+		}
+		if n.Mounts = gitMounts(c.git.Mounts()); c.git.Dir() != "" {
+			n.Mounts = append(n.Mounts, mount.Mount{Source: c.git.Dir(), Target: gitguard.CallDir, Writable: true, Own: true})
+		}
+	default:
+		n.Mounts = gitMounts(s.repo.Mounts())
+	}
+	n.Mounts = slices.Concat(n.Mounts, l.mounts, s.view.Cover)
+	if l.Overlay == nil {
+		return n, nil
+	}
+	if n.Layer = "memory"; c.rehearsal == nil && s.cell.slot != nil {
+		n.Layer, c.removeLayer = s.cell.slot.NewLayer()
+	}
+	for _, path := range slices.Sorted(maps.Keys(l.Overlay.Files)) {
+		if !filepath.IsLocal(path) || filepath.Clean(path) == "." {
+			return n, fmt.Errorf("overlay file %q: %w", path, ErrRefused)
+		}
+		file := l.Overlay.Files[path]
+		n.Edits = append(n.Edits, mount.Edit{
+			Path: filepath.Clean(path), Data: string(file.Data), Mode: int(cmp.Or(file.Mode.Perm(), 0o644)),
+			Link: file.Mode&fs.ModeSymlink != 0, Absent: file.Absent,
+		})
+	}
+	return n, nil
+}
+
+// follow reads the init's reports until the command is over.
+func (c *confined) follow() {
+	for over := false; !over; {
+		report, err := c.berth.init.Next()
+		if err != nil {
+			report = inside.Report{Event: inside.Failed, Detail: "the command's init ended before it did"}
+		}
+		switch report.Event {
+		case inside.Sampled:
+			c.sample(report)
+		case inside.Refused:
+			c.alert(Alert{Code: AlertSyscall, Detail: report.Detail, Escape: report.Escape})
+		case inside.Unreachable:
+			c.alert(Alert{Code: AlertNetwork, Detail: cmp.Or(report.Detail, nameLookup)})
+		case inside.OverMemory:
+			c.overMemory()
+		case inside.OverProcesses:
+			c.overProcesses()
+		case inside.Ended:
+			c.sample(report)
+			c.ending.exitCode, over = report.ExitCode, true
+		case inside.Failed:
+			c.ending.err, over = errors.New(report.Detail), true
+		}
+	}
+	c.conclude()
+	close(c.done)
+	if c.launch.files == nil {
+		// Only now, so that making it does not compete with the command.
+		c.sandbox.prepareSpare()
+	}
+	c.release()
+}
+
+func (c *confined) alert(a Alert) {
+	if c.launch.alert != nil {
+		c.launch.alert(a)
+	}
+}
+
+func (c *confined) overMemory() {
+	c.ending.outOfMemory = true
+	c.alert(Alert{Code: AlertMemory, Detail: formatBytes(c.launch.limits.Memory)})
+}
+
+func (c *confined) overProcesses() {
+	c.alert(Alert{Code: AlertProcesses, Detail: strconv.Itoa(c.launch.limits.Processes) + " processes"})
+}
+
+func (c *confined) sample(report inside.Report) {
+	measured := report.Usage
+	if group := c.berth.group; group != nil {
+		counted := group.Usage()
+		measured.CPU, measured.Memory, measured.Peak = counted.CPU, counted.Memory, counted.Peak
+		if counted.OOMKills > 0 {
+			c.overMemory()
+		}
+		if counted.ForksRefused > 0 {
+			// A fork loop would otherwise sit at the limit until its time is up.
+			c.overProcesses()
+			c.kill()
+		}
+	}
+	c.trip(report.Wires)
+	c.ending.cpu, c.ending.peak = max(c.ending.cpu, measured.CPU), measured.Peak
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.latest = Usage{
+		CPUMillis: c.ending.cpu.Milliseconds(), MemoryBytes: measured.Memory, PeakMemoryBytes: measured.Peak,
+		Processes: measured.Processes, AwaitingInput: measured.AwaitingInput,
+	}
+}
+
+// trip raises the alerts of tripwires. Of a directory and a file in it, it names the file.
+func (c *confined) trip(indexes []int) {
+	wires := c.sandbox.view.Wires
+	for _, i := range indexes {
+		path := wires[i].Path
+		if wires[i].Copy {
+			c.ending.causes = append(c.ending.causes, hintForCopy(path))
+		} else if !slices.ContainsFunc(indexes, func(j int) bool { return strings.HasPrefix(wires[j].Path, path+"/") }) {
+			c.alert(Alert{Code: AlertPath, Detail: path})
+		}
+	}
+}
+
+// conclude looks at what the command left, now that none of its processes is.
+func (c *confined) conclude() {
+	if c.git != nil {
+		report := c.git.End()
+		for _, path := range report.Changed {
+			c.alert(Alert{Code: AlertSensitiveFile, Detail: path})
+		}
+		c.ending.notes = report.Notes
+	}
+	if c.rehearsal != nil && c.ending.err == nil {
+		c.ending.changes, c.ending.err = c.sandbox.changes(c.upper)
+	}
+}
+
+// release frees what the command had. Nobody waits for it but Close.
+func (c *confined) release() {
+	defer c.sandbox.work.Done()
+	if c.upper != nil {
+		c.upper.Close()
+	}
+	if c.berth != nil {
+		c.berth.close()
+	}
+	if c.rehearsal != nil {
+		_ = c.rehearsal.close() // It has no slot, and its cgroup goes with the tree.
+	}
+	if c.removeLayer != nil {
+		c.removeLayer()
+	}
+}
+
+func (c *confined) streams() streams { return c.ends }
+
+func (c *confined) resize(size Size) error {
+	for _, terminal := range c.terminals {
+		// Not pty.Setsize, which would make the file blocking.
+		window := unix.Winsize{Col: uint16(size.Cols), Row: uint16(size.Rows)}
+		if err := unix.IoctlSetWinsize(wire.Descriptor(terminal), unix.TIOCSWINSZ, &window); err != nil {
+			return fmt.Errorf("resize the command's terminal: %w", err)
+		}
+	}
+	return nil
+}
+
+func (c *confined) usage() Usage {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.latest
+}
+
+func (c *confined) kill() { c.berth.init.Kill() }
+
+func (c *confined) wait() ending {
+	<-c.done
+	return c.ending
+}

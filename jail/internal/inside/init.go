@@ -1,0 +1,172 @@
+package inside
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/mount"
+	"github.com/proofcage/proofcage/jail/internal/seccomp"
+	"github.com/proofcage/proofcage/jail/internal/wire"
+)
+
+// command is an init's one command.
+type command struct {
+	conn *wire.Conn
+	Preparation
+	launcher *launcher
+	streams  *streams
+
+	// mutex orders samples and the last report.
+	mutex sync.Mutex
+	wires *mount.Wires
+	peak  int64
+}
+
+// runInit returns when the command is over. A holder that acts as the init has a /proc already.
+func runInit(conn *wire.Conn, needsProc bool) {
+	c := command{conn: conn}
+	cgroup, err := conn.Receive(&c.Preparation)
+	if err != nil {
+		return
+	}
+	unready := c.prepare(cgroup, needsProc)
+	var launch Launch
+	files, err := conn.Receive(&launch)
+	if err != nil {
+		return
+	}
+	pid := 0
+	if err = unready; err == nil {
+		pid, err = c.start(launch, files)
+	}
+	if refused, ok := errors.AsType[*notRunnable](err); ok {
+		c.report(Report{Event: Ended, ExitCode: refused.exitCode})
+	} else if err != nil {
+		c.report(Report{Event: Failed, Detail: err.Error()})
+	} else {
+		go c.obey()
+		go c.watch()
+		c.finish(pid)
+	}
+}
+
+// report fails only when the supervisor has gone, which obey notices.
+func (c *command) report(r Report, files ...*os.File) { _ = c.conn.Send(r, files...) }
+
+// prepare does all that does not depend on the command, usually long before there is one.
+func (c *command) prepare(cgroup []*os.File, needsProc bool) (err error) {
+	c.launcher = newLauncher(c.Preparation, cgroup)
+	if needsProc {
+		if err := mount.MountProc(); err != nil {
+			return err
+		}
+	}
+	if !c.Engine {
+		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+			return fmt.Errorf("forbid further user namespaces: %w", err)
+		}
+	}
+	if c.HostRoot {
+		// Much of /proc obeys root by its user ID alone, without any capability.
+		if err := mount.Seal("/proc"); err != nil {
+			return err
+		}
+	}
+	if c.wires, err = mount.LayWires(c.Wires); err != nil {
+		return err
+	}
+	// The other threads keep their capabilities, so the command must not get at this process.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	listener, err := c.launcher.ready()
+	if err != nil {
+		return err
+	}
+	go listener.Serve(!c.Idmapped, func(r seccomp.Report) {
+		switch {
+		case r.Call != "":
+			c.report(Report{Event: Refused, Detail: r.Call, Escape: r.Escape})
+		case r.Address.Port() == seccomp.DNSPort:
+			c.report(Report{Event: Unreachable})
+		default:
+			c.report(Report{Event: Unreachable, Detail: r.Address.String()})
+		}
+	})
+	return nil
+}
+
+func (c *command) start(launch Launch, files []*os.File) (pid int, err error) {
+	upper, err := launch.Narrowing.Apply(files[:launch.Trees])
+	if err != nil {
+		return 0, err
+	}
+	if c.streams, err = openStreams(launch, files[launch.Trees:]); err != nil {
+		return 0, err
+	}
+	defer wire.CloseAll(c.streams.inner)
+	outer := c.streams.outer
+	if upper != nil {
+		outer = append(outer, upper)
+	}
+	c.report(Report{Event: Started}, outer...)
+	wire.CloseAll(outer)
+	pid, err = c.launcher.launch(launch, c.streams.inner)
+	if refused, ok := errors.AsType[*notRunnable](err); ok {
+		fmt.Fprintln(c.streams.inner[2], refused)
+	}
+	return pid, err
+}
+
+// obey ends the command when asked to, and everything when the supervisor has gone.
+func (c *command) obey() {
+	for {
+		if _, err := c.conn.Receive(&struct{}{}); err != nil {
+			unix.Exit(0)
+		}
+		killAll()
+	}
+}
+
+// killAll reaches every process of this PID namespace but its init.
+func killAll() { _ = unix.Kill(-1, unix.SIGKILL) }
+
+// finish reaps until the command itself has ended, then kills and reaps the
+// rest, whose CPU time would otherwise go uncounted.
+func (c *command) finish(main int) {
+	exitCode := 0
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		if errors.Is(err, unix.ECHILD) {
+			break
+		}
+		if status.Stopped() {
+			// A child that asked to be traced would wait for its init for ever.
+			_ = unix.Kill(pid, unix.SIGKILL)
+		} else if pid == main {
+			if exitCode = status.ExitStatus(); status.Signaled() {
+				exitCode = 128 + int(status.Signal())
+			}
+			if c.Processes > 0 && exitCode != 0 {
+				c.sample()
+			}
+			killAll()
+		}
+	}
+	c.mutex.Lock() // For good: no sample follows.
+	cpu, largest := reaped()
+	c.report(Report{Event: Ended, ExitCode: exitCode, Wires: c.wires.Tripped(), Usage: Usage{CPU: cpu, Peak: max(c.peak, largest)}})
+}
+
+// reaped gives the CPU time and the largest resident size of the processes that the init has waited for.
+func reaped() (time.Duration, int64) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // Fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss << 10
+}

@@ -1,0 +1,164 @@
+package inside
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/seccomp"
+	"github.com/proofcage/proofcage/jail/internal/wire"
+)
+
+// launcher is the one thread of an init that has given everything up.
+// Capabilities, filters and v1 cgroups belong to a thread, and its child inherits them.
+type launcher struct {
+	Preparation
+	cgroup   []*os.File
+	listener *seccomp.Listener
+	tasks    chan func() error
+	results  chan error
+}
+
+func newLauncher(p Preparation, cgroup []*os.File) *launcher {
+	l := &launcher{Preparation: p, cgroup: cgroup, tasks: make(chan func() error), results: make(chan error, 1)}
+	go func() {
+		runtime.LockOSThread()
+		l.results <- l.renounce()
+		l.results <- (<-l.tasks)()
+		// The thread ends here, and so stops counting as one of the command's processes.
+	}()
+	return l
+}
+
+func (l *launcher) ready() (*seccomp.Listener, error) {
+	err := <-l.results
+	return l.listener, err
+}
+
+func (l *launcher) renounce() (err error) {
+	if !l.CgroupIsDir {
+		for _, tasks := range l.cgroup {
+			if _, err := tasks.WriteString("0"); err != nil {
+				return fmt.Errorf("join the cgroup: %w", err)
+			}
+		}
+	}
+	for capability := uintptr(0); err == nil; capability++ {
+		err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+	}
+	if errors.Is(err, unix.EINVAL) { // Past the last one.
+		err = unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
+	}
+	if err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	profile := seccomp.Command
+	if l.Engine {
+		profile = seccomp.Engine
+	}
+	l.listener, err = seccomp.Load(profile)
+	return err
+}
+
+// notRunnable is a fault of the command, not of the jail. It is reported as a shell would.
+type notRunnable struct {
+	exitCode int
+	message  string
+}
+
+func (e *notRunnable) Error() string { return "proofcage: " + e.message }
+
+func (l *launcher) launch(launch Launch, files []*os.File) (pid int, err error) {
+	attr := &syscall.ProcAttr{Dir: launch.Dir, Env: launch.Env, Sys: &syscall.SysProcAttr{
+		Setsid:  true,
+		Setctty: launch.Streams == SplitTerminals || launch.Streams == OneTerminal,
+	}}
+	for _, file := range files {
+		attr.Files = append(attr.Files, uintptr(wire.Descriptor(file)))
+	}
+	if l.CgroupIsDir {
+		attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, wire.Descriptor(l.cgroup[0])
+	}
+	// A crash must not leave a core file in the workspace. A debugger may raise this again.
+	setSoftLimit(unix.RLIMIT_CORE, 0)
+	// The init has to be able to start threads during a fork loop, so it takes
+	// the limit on only for as long as it needs to pass it down.
+	limit := uint64(l.Processes + processSlack)
+	if l.Processes > 0 {
+		defer setSoftLimit(unix.RLIMIT_NPROC, setSoftLimit(unix.RLIMIT_NPROC, limit))
+	}
+	l.tasks <- func() error {
+		pid, err = spawn(launch.Argv, attr)
+		return err
+	}
+	if err := <-l.results; err != nil {
+		return 0, err
+	}
+	if l.Processes > 0 {
+		// If this is too late, the watchdog still holds the limit.
+		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil)
+	}
+	return pid, nil
+}
+
+// processSlack covers the init's threads, and lets the watchdog see that the limit was passed.
+const processSlack = 24
+
+func setSoftLimit(resource int, value uint64) (old uint64) {
+	var limit unix.Rlimit
+	// Neither call can fail for a known resource and a value within the hard limit.
+	_ = unix.Getrlimit(resource, &limit)
+	old, limit.Cur = limit.Cur, min(value, limit.Max)
+	_ = unix.Setrlimit(resource, &limit)
+	return old
+}
+
+func spawn(argv []string, attr *syscall.ProcAttr) (int, error) {
+	if err := unix.Access(attr.Dir+"/.", unix.X_OK); err != nil {
+		return 0, &notRunnable{126, fmt.Sprintf("cannot enter the directory %s: %v", attr.Dir, err)}
+	}
+	path := lookPath(argv[0], attr)
+	if path == "" {
+		return 0, &notRunnable{127, argv[0] + ": command not found"}
+	}
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if errors.Is(err, unix.ENOEXEC) {
+		// A script without a #! line, which execvp also hands to the shell.
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", path}, argv[1:]...), attr)
+	}
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return 0, &notRunnable{127, fmt.Sprintf("%s: %v", argv[0], err)}
+	case err != nil:
+		return 0, &notRunnable{126, fmt.Sprintf("%s: %v", argv[0], err)}
+	}
+	return pid, nil
+}
+
+func lookPath(name string, attr *syscall.ProcAttr) string {
+	if strings.Contains(name, "/") {
+		return name
+	}
+	for _, pair := range attr.Env {
+		list, ok := strings.CutPrefix(pair, "PATH=")
+		if !ok {
+			continue
+		}
+		for dir := range strings.SplitSeq(list, ":") {
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(attr.Dir, dir)
+			}
+			var stat unix.Stat_t
+			if path := filepath.Join(dir, name); unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&0o111 != 0 {
+				return path
+			}
+		}
+	}
+	return ""
+}

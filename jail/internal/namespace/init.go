@@ -1,0 +1,74 @@
+package namespace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/proofcage/proofcage/jail/internal/inside"
+	"github.com/proofcage/proofcage/jail/internal/wire"
+)
+
+// Init is the PID 1 of one command, which need not be known yet.
+type Init struct {
+	holder *Holder
+	conn   *wire.Conn
+}
+
+// Prepare starts an init, which gets ready in the background. With last, the
+// holder itself becomes the init, which is quicker and ends the jail with the command.
+func (h *Holder) Prepare(p inside.Preparation, cgroup []*os.File, last bool) (*Init, error) {
+	conn, theirs, err := wire.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	request := inside.Request{Op: inside.Fork}
+	if last {
+		request.Op = inside.Become
+	}
+	p.HostRoot, p.Idmapped = h.id.HostUID == 0, h.id.privileged
+	if _, _, err = h.ask(request, theirs); err == nil {
+		err = conn.Send(p, cgroup...)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, explain(err)
+	}
+	return &Init{holder: h, conn: conn}, nil
+}
+
+// Launch starts the command, with the given files as its descriptors if its
+// Streams say so. It returns the files of the Started report.
+func (i *Init) Launch(launch inside.Launch, given []*os.File) ([]*os.File, error) {
+	mounts, trees, err := withTrees(launch.Narrowing.Mounts, i.holder.open)
+	defer wire.CloseAll(trees)
+	if err != nil {
+		return nil, err
+	}
+	launch.Narrowing.Mounts, launch.Trees = mounts, len(trees)
+	if err := i.conn.Send(launch, append(trees, given...)...); err != nil {
+		return nil, fmt.Errorf("the command's init is gone: %w", err)
+	}
+	var report inside.Report
+	files, err := i.conn.Receive(&report)
+	if err != nil {
+		return nil, fmt.Errorf("the command's init is gone: %w", err)
+	}
+	if report.Event == inside.Failed {
+		return nil, explain(errors.New(report.Detail))
+	}
+	return files, nil
+}
+
+// Next waits for the init's next report.
+func (i *Init) Next() (report inside.Report, err error) {
+	_, err = i.conn.Receive(&report)
+	return report, err
+}
+
+// Kill ends the command's processes. An Ended report follows, unless the init is gone already.
+func (i *Init) Kill() { _ = i.conn.Send(struct{}{}) }
+
+// Close ends the init and whatever runs under it.
+func (i *Init) Close() { i.conn.Close() }

@@ -1,0 +1,188 @@
+//go:build cgo
+
+// Command compile turns the tables in rules.go into BPF with libseccomp, and
+// writes it, with a readable listing, to the directory that its argument names.
+// It runs under go generate and is never part of proofcage.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+
+	libseccomp "github.com/seccomp/libseccomp-golang"
+	"golang.org/x/sys/unix"
+)
+
+var architectures = map[string]libseccomp.ScmpArch{"amd64": libseccomp.ArchAMD64, "arm64": libseccomp.ArchARM64}
+
+var enosys = libseccomp.ActErrno.SetReturnCode(int16(unix.ENOSYS))
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: compile DIRECTORY")
+	}
+	for name, arch := range architectures {
+		err := errors.Join(
+			compile(filepath.Join(os.Args[1], "command_"+name), arch, false),
+			compile(filepath.Join(os.Args[1], "engine_"+name), arch, true),
+			os.WriteFile(filepath.Join(os.Args[1], name+".names"), []byte(names(arch)), 0o644))
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// A filter cannot say "allow unless" by itself: libseccomp lets a rule without
+// conditions override all others for that call. So each guard is written as
+// rules that refuse and rules that allow, which together cover every value.
+type builder struct {
+	filter   *libseccomp.ScmpFilter
+	fallback libseccomp.ScmpAction
+	err      error
+}
+
+func compile(path string, arch libseccomp.ScmpArch, engine bool) error {
+	b := builder{fallback: enosys}
+	if engine {
+		b.fallback = libseccomp.ActAllow
+	}
+	if b.filter, b.err = libseccomp.NewFilter(b.fallback); b.err != nil {
+		return b.err
+	}
+	defer b.filter.Release()
+	b.check(b.filter.RemoveArch(libseccomp.ArchNative))
+	b.check(b.filter.AddArch(arch))
+	b.check(b.filter.SetBadArchAction(libseccomp.ActKillProcess))
+	b.check(b.filter.SetOptimize(2))
+	b.groups(absent, enosys)
+	if !engine {
+		b.groups(allowed, libseccomp.ActAllow)
+		b.groups(observed, libseccomp.ActNotify)
+		b.groups(escapes, libseccomp.ActNotify)
+		b.groups(forbidden, libseccomp.ActNotify)
+	}
+	for _, g := range guards {
+		if g.always || !engine {
+			b.guard(g)
+		}
+	}
+	b.export(path+".bpf", b.filter.ExportBPF)
+	b.export(path+".txt", b.filter.ExportPFC)
+	return b.err
+}
+
+func (b *builder) check(err error) { b.err = errors.Join(b.err, err) }
+
+func (b *builder) groups(groups []group, action libseccomp.ScmpAction) {
+	for _, g := range groups {
+		for call := range strings.FieldsSeq(g.calls) {
+			b.rule(call, action)
+		}
+	}
+}
+
+func (b *builder) guard(g guard) {
+	masked := func(mask, value uint64) libseccomp.ScmpCondition {
+		return libseccomp.ScmpCondition{Argument: g.arg, Op: libseccomp.CompareMaskedEqual, Operand1: mask, Operand2: value}
+	}
+	byBits := func(when ...libseccomp.ScmpCondition) {
+		b.rule(g.call, libseccomp.ActAllow, append(when, masked(g.bits, 0))...)
+		for rest := g.bits; rest != 0; rest &= rest - 1 {
+			b.rule(g.call, libseccomp.ActNotify, append(when, masked(rest&-rest, rest&-rest))...)
+		}
+	}
+	if g.creates {
+		const create, tmpfile = unix.O_CREAT, unix.O_TMPFILE &^ unix.O_DIRECTORY
+		for _, value := range []uint64{0, create, tmpfile, create | tmpfile} {
+			flags := libseccomp.ScmpCondition{Argument: g.arg - 1, Op: libseccomp.CompareMaskedEqual, Operand1: create | tmpfile, Operand2: value}
+			if value == 0 {
+				b.rule(g.call, libseccomp.ActAllow, flags)
+			} else {
+				byBits(flags)
+			}
+		}
+		return
+	}
+	if g.bits != 0 {
+		byBits()
+		return
+	}
+	// The kernel reads only the low 32 bits of these arguments. Bits on which all
+	// refused values agree allow the call as soon as one differs; the remaining
+	// few are enumerated.
+	const low = 1<<32 - 1
+	var varying uint64
+	action := map[uint64]libseccomp.ScmpAction{}
+	for _, value := range g.values {
+		varying |= value ^ g.values[0]
+		action[value] = libseccomp.ActNotify
+	}
+	for rest := low &^ varying; rest != 0; rest &= rest - 1 {
+		b.rule(g.call, libseccomp.ActAllow, masked(rest&-rest, rest&-rest&^g.values[0]))
+	}
+	for subset := varying; ; subset = (subset - 1) & varying {
+		value := g.values[0]&^varying | subset
+		if _, refused := action[value]; !refused {
+			action[value] = libseccomp.ActAllow
+		}
+		b.rule(g.call, action[value], masked(low, value))
+		if subset == 0 {
+			return
+		}
+	}
+}
+
+func (b *builder) rule(call string, action libseccomp.ScmpAction, conditions ...libseccomp.ScmpCondition) {
+	if action == b.fallback {
+		return
+	}
+	number, err := libseccomp.GetSyscallFromName(call)
+	if err == nil && len(conditions) == 0 {
+		err = b.filter.AddRule(number, action)
+	} else if err == nil {
+		err = b.filter.AddRuleConditional(number, action, conditions)
+	}
+	if err != nil {
+		b.check(fmt.Errorf("%s: %w", call, err))
+	}
+}
+
+func (b *builder) export(path string, write func(*os.File) error) {
+	file, err := os.Create(path)
+	if err != nil {
+		b.check(err)
+		return
+	}
+	b.check(errors.Join(write(file), file.Close()))
+}
+
+// names lists the refused calls by number, for alerts.
+func names(arch libseccomp.ScmpArch) string {
+	var text strings.Builder
+	add := func(call, label string, escape bool) {
+		number, err := libseccomp.GetSyscallFromNameByArch(call, arch)
+		if err != nil || number < 0 {
+			return
+		}
+		kind := "refused"
+		if escape {
+			kind = "escape"
+		}
+		fmt.Fprintf(&text, "%d %s %s%s\n", number, kind, call, label)
+	}
+	for i, groups := range [][]group{escapes, forbidden} {
+		for _, g := range groups {
+			for call := range strings.FieldsSeq(g.calls) {
+				add(call, "", i == 0)
+			}
+		}
+	}
+	for _, g := range guards {
+		add(g.call, " ("+g.label+")", g.escape)
+	}
+	return text.String()
+}

@@ -1,0 +1,108 @@
+package view
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/proofcage/proofcage/jail/internal/mount"
+)
+
+// caches start with what the host's hold, and keep what commands add apart from them.
+var caches = [...]place{
+	{"GOCACHE", "", ""}, inCache("go-build"), {"GOMODCACHE", "", ""}, {"GOPATH", "go", "pkg"},
+	{"PIP_CACHE_DIR", "", ""}, inCache("pip"), {"UV_CACHE_DIR", "", ""}, inCache("uv"), inCache("pypoetry"),
+	{"npm_config_cache", ".npm", "_cacache"}, inCache("yarn"), inCache("node"), inData("pnpm/store"),
+	inCargo("registry"), inCargo("git"),
+	inHome(".m2/repository"), inHome(".m2/wrapper"), inGradle("caches"), inGradle("wrapper"),
+	inCache("ccache"),
+}
+
+// scratchDirs share one tmpfs, so that one limit bounds them all.
+var scratchDirs = [...]string{"/tmp", "/var/tmp", "/dev/shm"}
+
+// privateSpace plans what commands can write besides the workspace.
+func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
+	part := func(source, target string, mode int) {
+		parts = append(parts, mount.Mount{Kind: mount.Part, Source: source, Target: target, Mode: mode, Writable: true})
+	}
+	staged = append(staged, mount.Mount{Kind: mount.Scratch, Target: "scratch", Size: s.Scratch, Writable: true})
+	for i, dir := range scratchDirs {
+		part("scratch/"+strconv.Itoa(i), dir, 0o1777)
+	}
+	part("scratch/home", v.o.Home, 0o755)
+	if s.Slot != "" {
+		staged = append(staged, mount.Mount{Kind: mount.Stage, Source: s.Slot, Target: "slot", Writable: true, Own: true})
+		part("slot/"+layersDir, mount.Layers, 0o755)
+	}
+
+	// An overlay is slow to mount, so all caches in the home share one, over the
+	// whole home. Only the caches' own directories are shown from it.
+	layers := map[string]string{}
+	layer := func(lower string) string {
+		if layers[lower] == "" {
+			name := "cache-" + shortHash(lower)
+			layers[lower] = name
+			over := mount.Mount{Kind: mount.Layer, Source: name + "-host", Target: name}
+			if s.Slot != "" {
+				over.Data = "slot/" + name
+			}
+			staged = append(staged, mount.Mount{Kind: mount.Stage, Source: lower, Target: over.Source, Own: true, Optional: true}, over)
+		}
+		return layers[lower]
+	}
+	shared := !hasMountsBelow(v.realHome)
+	for _, p := range caches {
+		source, target := v.o.locate(p), v.o.locateInJail(p)
+		if source == "" || v.overlapsShown(target) {
+			continue
+		}
+		real, err := v.resolveMissing(source)
+		if err != nil || within(v.realHome, real) || within(real, v.realWorkspace) || within(v.realWorkspace, real) {
+			continue
+		}
+		if shared && within(real, v.realHome) {
+			part(layer(v.realHome)+strings.TrimPrefix(real, v.realHome), target, 0o755)
+		} else {
+			part(layer(real), target, 0o755)
+		}
+		// A system directory that is read-only may have no place for it.
+		parts[len(parts)-1].Optional = true
+	}
+	return staged, parts
+}
+
+// overlapsShown reports whether the user has a cache in the workspace, or asked for the host's own.
+func (v *View) overlapsShown(path string) bool {
+	for _, m := range v.binds {
+		if m.Writable && within(path, m.Target) {
+			return true
+		}
+	}
+	return false
+}
+
+// resolveMissing is resolve for a path whose end need not exist.
+func (v *View) resolveMissing(path string) (string, error) {
+	if exists(path) || path == "/" {
+		return v.resolve(path)
+	}
+	dir, err := v.resolveMissing(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), err
+}
+
+// hasMountsBelow tells whether a directory is unfit to be an overlay's lower layer.
+func hasMountsBelow(dir string) bool {
+	table, _ := readSettings("/proc/self/mounts")
+	return strings.Contains(table, " "+strings.ReplaceAll(dir, " ", `\040`)+"/")
+}
+
+// isCache reports whether a path of the jail is in a cache or leads to one.
+func (v *View) isCache(path string) bool {
+	for _, p := range caches {
+		if cache := v.o.locateInJail(p); within(cache, path) || within(path, cache) {
+			return true
+		}
+	}
+	return false
+}

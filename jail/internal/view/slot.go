@@ -1,0 +1,158 @@
+package view
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// slotsDir carries the version of the layout below it: PROJECT/SLOT/{lock,layers,cache-*}.
+	slotsDir  = "jail-v1"
+	layersDir = "layers"
+	maxSlots  = 256
+	// slotRetention is how long a project's caches outlast their last use.
+	slotRetention = 30 * 24 * time.Hour
+)
+
+// Slot is one session's exclusive directory for its project's caches. Two live
+// overlays must never share an upper directory.
+type Slot struct {
+	Dir    string
+	lock   *os.File
+	layers atomic.Int64
+}
+
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+// ClaimSlot locks the project's first free slot, and clears what a killed supervisor left in it.
+func ClaimSlot(cacheDir, workspace string) (*Slot, error) {
+	project := filepath.Join(cacheDir, slotsDir, shortHash(workspace))
+	if !exists(project) {
+		expireSlots(filepath.Dir(project))
+	}
+	for i := range maxSlots {
+		slot := &Slot{Dir: filepath.Join(project, strconv.Itoa(i))}
+		err := os.MkdirAll(slot.Dir, 0o700)
+		if err == nil {
+			if slot.lock, err = lockSlot(slot.Dir); errors.Is(err, syscall.EWOULDBLOCK) {
+				continue
+			}
+		}
+		if err == nil {
+			if err = slot.recover(); err == nil {
+				return slot, nil
+			}
+			slot.lock.Close()
+		}
+		return nil, fmt.Errorf("cannot keep the jail's caches: %w (set XDG_CACHE_HOME to a directory of yours)", err)
+	}
+	return nil, fmt.Errorf("%d sessions are open in %s already", maxSlots, workspace)
+}
+
+func lockSlot(dir string) (*os.File, error) {
+	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// recover reads the lock, which holds the ID of the boot while a session is open
+// and spaces afterwards. The caches are never synced, so they cannot be trusted
+// if the machine went down during a session.
+func (s *Slot) recover() error {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	last := make([]byte, len(boot))
+	if n, _ := s.lock.ReadAt(last, 0); n > 0 && last[0] != ' ' {
+		leftovers := []string{filepath.Join(s.Dir, layersDir)}
+		if string(last) != string(boot) {
+			caches, _ := filepath.Glob(filepath.Join(s.Dir, "cache-*"))
+			leftovers = append(leftovers, caches...)
+		}
+		for _, path := range leftovers {
+			if err := removeAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := s.lock.WriteAt(boot, 0)
+	return err
+}
+
+// expireSlots runs when a project is first seen, which is when the store grows.
+func expireSlots(dir string) {
+	locks, _ := filepath.Glob(filepath.Join(dir, "*", "*", "lock"))
+	for _, path := range locks {
+		if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) < slotRetention {
+			continue
+		}
+		slot := filepath.Dir(path)
+		if lock, err := lockSlot(slot); err == nil {
+			// What cannot be removed now is tried again the next time.
+			_ = removeAll(slot)
+			_ = os.Remove(filepath.Dir(slot))
+			lock.Close()
+		}
+	}
+}
+
+// NewLayer names a directory for one command's overlay. The overlay makes it.
+func (s *Slot) NewLayer() (name string, remove func()) {
+	name = strconv.FormatInt(s.layers.Add(1), 10)
+	// What stays is removed by Release, or by the next session.
+	return name, func() { _ = removeAll(filepath.Join(s.Dir, layersDir, name)) }
+}
+
+// Release frees the slot once its jail is gone.
+func (s *Slot) Release() error {
+	defer s.lock.Close()
+	layers, _ := filepath.Glob(filepath.Join(s.Dir, layersDir, "*"))
+	for _, layer := range layers {
+		if err := removeAll(layer); err != nil {
+			return err
+		}
+	}
+	// The kernel makes these with mode 000, which would keep the user from deleting the cache.
+	work, _ := filepath.Glob(filepath.Join(s.Dir, "cache-*", "work", "work"))
+	for _, dir := range work {
+		_ = os.Chmod(dir, 0o700)
+	}
+	_, err := s.lock.WriteAt([]byte{' '}, 0)
+	return err
+}
+
+// removeAll also removes directories that deny their owner, as Go's module cache does.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// Whatever fails here makes the second attempt fail, which is reported.
+	_ = fs.WalkDir(root.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return root.RemoveAll(filepath.Base(path))
+}

@@ -1,0 +1,46 @@
+package jail
+
+import (
+	"slices"
+	"strings"
+)
+
+func (s *sandbox) Protections() []Protection {
+	on := func(name, detail string) Protection { return Protection{Name: name, State: "on", Detail: detail} }
+	// qualified is degraded if there are notes.
+	qualified := func(name, detail string, notes []string, fix string) Protection {
+		if len(notes) == 0 {
+			return on(name, detail)
+		}
+		return Protection{Name: name, State: "degraded", Detail: strings.Join(slices.Compact(slices.Clone(notes)), "; "), Fix: fix}
+	}
+	var asRoot []string
+	if s.id.HostUID == 0 {
+		asRoot = []string{"the workspace's file system has no idmapped mounts, so commands are root without capabilities, and can read root's files in /usr and /opt"}
+	}
+	return append([]Protection{
+		on("namespaces", "user, mount, PID, network, IPC and UTS"),
+		on("seccomp", "system call allowlist, no capabilities"),
+		qualified("user", "commands are not the host's root", asRoot, "run proofcage as an ordinary user, or keep the workspace on a volume"),
+		qualified("filesystem", "system read-only, home hidden, secrets masked", s.view.Warnings, "correct the path under [jail] in the configuration"),
+		qualified("git", "hooks and config read-only, history recoverable", s.repo.Warnings(), ""),
+		qualified("caches", "private to this project", s.cell.notes, "set XDG_CACHE_HOME to a directory on ext4, XFS or Btrfs"),
+		on("network", "closed, but for the proxy"),
+		s.limitProtection(),
+	}, s.tiers.protections()...)
+}
+
+func (s *sandbox) limitProtection() Protection {
+	p := Protection{Name: "limits", State: "degraded"}
+	switch {
+	case s.cgroups == nil:
+		p.Detail = "rlimits and a watchdog, with no CPU share: " + s.noCgroups.Error()
+		p.Fix = "run proofcage in a systemd user session, or in a cgroup that is delegated to you"
+	case s.options.Limits.CPU > 0 && !s.cgroups.LimitsCPU():
+		p.Detail = s.cgroups.Kind() + ", without its CPU controller"
+		p.Fix = "add Delegate=cpu memory pids to user@.service: sudo systemctl edit user@.service"
+	default:
+		p.State, p.Detail = "on", s.cgroups.Kind()
+	}
+	return p
+}

@@ -1,0 +1,201 @@
+package jail
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/proofcage/proofcage/jail/internal/cgroup"
+	"github.com/proofcage/proofcage/jail/internal/gitguard"
+	"github.com/proofcage/proofcage/jail/internal/namespace"
+	"github.com/proofcage/proofcage/jail/internal/view"
+)
+
+var errClosed = errors.New("the jail is closed")
+
+// sandbox is what a session's commands share.
+type sandbox struct {
+	options Options
+	repo    *gitguard.Repo
+	view    *view.View
+	files   *files
+	tiers   *tiers
+	temp    *os.Root
+
+	id *namespace.Identity
+	// cgroups is nil where the machine offers none, for the reason in noCgroups.
+	cgroups   *cgroup.Tree
+	noCgroups error
+	cell      *cell
+	spare     spare
+
+	findWatched sync.Once
+	nested      []string
+
+	// life ends when Close begins, and work counts what Close must wait for.
+	life context.Context
+	end  context.CancelFunc
+	work sync.WaitGroup
+	// mutex keeps work from being added after the end.
+	mutex sync.Mutex
+	close func() error
+}
+
+// Open builds a jail. The context bounds only that: the jail lasts until Close.
+func Open(ctx context.Context, o Options) (Sandbox, error) {
+	s := &sandbox{options: o}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
+	if err := cmp.Or(ctx.Err(), s.open()); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *sandbox) open() (err error) {
+	// The holder starts up while the plan is made.
+	var planning sync.WaitGroup
+	var unplanned error
+	s.id = namespace.NewIdentity(s.options.root())
+	planning.Go(func() { unplanned = s.plan() })
+	s.cgroups, s.noCgroups = cgroup.Open(s.id.HostUID)
+	s.cell, err = s.startCell()
+	planning.Wait()
+	if err := cmp.Or(unplanned, err); err != nil {
+		return err
+	}
+	if s.options.CacheDir != "" {
+		if s.cell.slot, err = view.ClaimSlot(s.options.CacheDir, s.options.Workspace); err != nil {
+			return err
+		}
+	}
+	if err := s.furnish(s.cell, false); err != nil {
+		return err
+	}
+	if s.temp, err = s.cell.holder.OpenRoot("/tmp"); err != nil {
+		return err
+	}
+	if s.tiers, err = newTiers(s); err != nil {
+		return err
+	}
+	s.prepareSpare()
+	return nil
+}
+
+func (s *sandbox) plan() (err error) {
+	o := s.options
+	if s.repo, err = openRepo(o); err != nil {
+		return err
+	}
+	if s.view, err = view.New(viewOptions(o, s.repo), s.id.HostUID == 0); err != nil {
+		return err
+	}
+	s.files, err = newFiles(o.Workspace, o.root(), s.view.Masked, secretsOf(o, s.view.Masks), s.repo)
+	return err
+}
+
+// OpenFiles opens the workspace with the masks that a jail would have, and starts none.
+func OpenFiles(o Options) (Files, io.Closer, error) {
+	repo, err := openRepo(o)
+	if err != nil {
+		return nil, nil, err
+	}
+	masks, err := view.FindMasks(viewOptions(o, repo))
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := newFiles(o.Workspace, o.root(), masks.Masked, secretsOf(o, masks), repo)
+	if err != nil {
+		return nil, nil, err
+	}
+	return files, files, nil
+}
+
+// root is the host directory that commands see as the workspace.
+func (o Options) root() string { return cmp.Or(o.Backing, o.Workspace) }
+
+func openRepo(o Options) (*gitguard.Repo, error) {
+	return gitguard.Open(gitguard.Options{
+		Workspace: o.Workspace, Backing: o.Backing, Home: o.Home, StateDir: o.StateDir, Environ: o.Environ, Writable: o.Writable,
+	})
+}
+
+func viewOptions(o Options, repo *gitguard.Repo) view.Options {
+	return view.Options{
+		Workspace: o.Workspace, Root: o.root(), Top: repo.Top(), Tracked: repo.Tracked,
+		Home: o.Home, StateDir: o.StateDir, CacheDir: o.CacheDir, Environ: o.Environ,
+		ReadOnly: o.ReadOnly, Writable: o.Writable, Hide: o.Hide, Expose: o.Expose,
+		PassEnv: o.PassEnv, SecretEnv: o.SecretEnv, SetEnv: o.SetEnv,
+	}
+}
+
+func secretsOf(o Options, masks *view.Masks) func() []string {
+	return func() []string {
+		secrets := masks.Secrets()
+		for _, credential := range o.Network.Credentials {
+			if credential.Secret != "" {
+				secrets = append(secrets, credential.Secret)
+			}
+		}
+		return secrets
+	}
+}
+
+func (s *sandbox) Files() Files { return s.files }
+
+func (s *sandbox) Temp() *os.Root { return s.temp }
+
+func (s *sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
+	return s.cell.holder.Dial(ctx, port)
+}
+
+func (s *sandbox) DialOut(_ context.Context, _ Grant, address string) (net.Conn, error) {
+	return nil, fmt.Errorf("%s: %w", address, ErrNetworkBlocked)
+}
+
+// admit counts one more piece of work, unless the jail is closing.
+func (s *sandbox) admit() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.life.Err() != nil {
+		return false
+	}
+	s.work.Add(1)
+	return true
+}
+
+func (s *sandbox) Close() error { return s.close() }
+
+// shutDown also serves a jail that was only partly opened.
+func (s *sandbox) shutDown() error {
+	s.mutex.Lock()
+	s.end()
+	s.mutex.Unlock()
+	var errs []error
+	if s.tiers != nil {
+		errs = append(errs, s.tiers.close())
+	}
+	s.work.Wait()
+	if s.temp != nil {
+		s.temp.Close()
+	}
+	if s.cell != nil {
+		errs = append(errs, s.cell.close())
+	}
+	s.spare.discard()
+	if s.cgroups != nil {
+		errs = append(errs, s.cgroups.Close())
+	}
+	if s.files != nil {
+		s.files.Close()
+	}
+	if s.id != nil {
+		s.id.Close()
+	}
+	return errors.Join(errs...)
+}
