@@ -26,7 +26,7 @@ const exitJailFailed = 125
 type oneCommand struct {
 	json      bool
 	timeout   time.Duration
-	memory    string
+	memory    config.Size
 	processes int
 	hosts     []string
 }
@@ -42,7 +42,7 @@ func (o *oneCommand) define(command *cobra.Command, timeout string) {
 	flags.SetInterspersed(false)
 	flags.BoolVar(&o.json, "json", false, "print the result as one JSON object")
 	flags.DurationVar(&o.timeout, "timeout", 0, "end the command after this `DURATION` (default "+timeout+")")
-	flags.StringVar(&o.memory, "memory", "", "limit its memory to `SIZE` (default limits.memory)")
+	flags.Var(&o.memory, "memory", "limit its memory to `SIZE` (default limits.memory)")
 	flags.IntVar(&o.processes, "processes", 0, "limit it to `N` processes and threads (default limits.processes)")
 }
 
@@ -57,12 +57,8 @@ func (o *oneCommand) options(cfg config.Config) (jail.Options, error) {
 	if o.processes > 0 {
 		options.Limits.Processes = o.processes
 	}
-	if o.memory != "" {
-		var size config.Size
-		if err := size.UnmarshalText([]byte(o.memory)); err != nil {
-			return options, fmt.Errorf("--memory: %w", err)
-		}
-		options.Limits.Memory = int64(size)
+	if o.memory > 0 {
+		options.Limits.Memory = int64(o.memory)
 	}
 	return options, nil
 }

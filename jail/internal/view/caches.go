@@ -51,7 +51,7 @@ func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
 		}
 		return layers[lower]
 	}
-	shared := !hasMountsBelow(v.realHome)
+	shared := exists(v.realHome) && !hasMountsBelow(v.realHome)
 	for _, p := range caches {
 		source, target := v.o.locate(p), v.o.locateInJail(p)
 		if source == "" || v.overlapsShown(target) {
@@ -61,10 +61,16 @@ func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
 		if err != nil || within(v.realHome, real) || within(real, v.realWorkspace) || within(v.realWorkspace, real) {
 			continue
 		}
-		if shared && within(real, v.realHome) {
+		switch {
+		case shared && within(real, v.realHome):
 			part(layer(v.realHome)+strings.TrimPrefix(real, v.realHome), target, 0o755)
-		} else {
+		case exists(real):
 			part(layer(real), target, 0o755)
+		case s.Slot != "":
+			// This is where the overlay's changes would be, so they stay if the host gets this cache.
+			part("slot/cache-"+shortHash(real)+"/upper", target, 0o755)
+		default:
+			part("scratch/cache-"+shortHash(real), target, 0o755)
 		}
 		// A system directory that is read-only may have no place for it.
 		parts[len(parts)-1].Optional = true
