@@ -1,0 +1,185 @@
+package jail
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
+	"github.com/proofcage/proofcage/jail/internal/gitguard"
+)
+
+// maxSymlinks is the kernel's own limit for one path.
+const maxSymlinks = 40
+
+// files implements Files. It follows symlinks itself, by name, checks the name
+// that results, and opens that with symlinks forbidden: a link swapped in after
+// the check makes the open fail instead of leading somewhere else.
+type files struct {
+	workspace string
+	root      *beneath.Dir
+	owner     uint32
+	masked    func(path string) bool
+	secrets   func() []string
+	repo      *gitguard.Repo
+}
+
+// newFiles opens the host directory root, which commands see at workspace.
+func newFiles(workspace, root string, masked func(path string) bool, secrets func() []string, repo *gitguard.Repo) (*files, error) {
+	dir, err := beneath.Open(root)
+	if err != nil {
+		return nil, err
+	}
+	info, _, err := dir.Lstat(".")
+	if err != nil {
+		dir.Close()
+		return nil, err
+	}
+	return &files{workspace, dir, info.Sys().(*syscall.Stat_t).Uid, masked, secrets, repo}, nil
+}
+
+func (f *files) Close() error { return f.root.Close() }
+
+func (f *files) Secrets() []string { return slices.Concat(f.secrets(), f.repo.Secrets()) }
+
+func (f *files) Masked(path string) bool {
+	for path = filepath.Clean(path); path != "." && path != "/"; path = filepath.Dir(path) {
+		if f.masked(path) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *files) Sensitive(path string) bool {
+	return sensitive(path) || f.repo.Obeys(filepath.Join(f.workspace, path))
+}
+
+func (f *files) Resolve(path string) (string, error) {
+	if len(path) >= syscall.PathMax {
+		return "", fmt.Errorf("a path of %d bytes is longer than the limit of %d", len(path), syscall.PathMax-1)
+	}
+	at, pending := f.workspace, strings.Split(path, "/")
+	if filepath.IsAbs(path) {
+		at = "/"
+	}
+	for links := 0; len(pending) > 0; {
+		at, pending = filepath.Join(at, pending[0]), pending[1:]
+		name, inside := f.relative(at)
+		if !inside {
+			// The directories above the workspace are the only way back in.
+			if at == "/" || strings.HasPrefix(f.workspace, at+"/") {
+				continue
+			}
+			break
+		}
+		target, err := f.step(name)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", path, err)
+		}
+		if target == "" {
+			continue
+		}
+		if links++; links > maxSymlinks {
+			return "", fmt.Errorf("%s: %w", path, syscall.ELOOP)
+		}
+		at, pending = filepath.Dir(at), append(strings.Split(target, "/"), pending...)
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+	}
+	name, inside := f.relative(at)
+	if !inside {
+		return "", fmt.Errorf("%s leads out of the workspace: %w", path, ErrRefused)
+	}
+	return name, nil
+}
+
+func (f *files) relative(path string) (string, bool) {
+	if path == f.workspace {
+		return ".", true
+	}
+	return strings.CutPrefix(path, f.workspace+"/")
+}
+
+// step checks one more component of a path, and returns its target if it is a symlink.
+func (f *files) step(name string) (string, error) {
+	if name != "." && f.masked(name) {
+		return "", fmt.Errorf("holds secrets and is hidden: %w", ErrRefused)
+	}
+	info, target, err := f.root.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	// Root reads anything, but commands do not: a third user's private file stays private.
+	uid := info.Sys().(*syscall.Stat_t).Uid
+	if uid != 0 && uid != f.owner && info.Mode()&0o044 == 0 && os.Geteuid() == 0 {
+		return "", fs.ErrPermission
+	}
+	return target, nil
+}
+
+func (f *files) Open(path string) (fs.File, error) {
+	// Not fs.ValidPath: Linux allows names that are not UTF-8.
+	if !filepath.IsLocal(path) {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: ErrRefused}
+	}
+	if path != filepath.Clean(path) {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrInvalid}
+	}
+	name, err := f.Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	file, info, err := f.root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return &listing{ReadDirFile: file, name: name, masked: f.masked}, nil
+	}
+	return file, nil
+}
+
+func (f *files) WriteFile(path string, data []byte) error {
+	name, err := f.Resolve(path)
+	if err != nil {
+		return err
+	}
+	inGit := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
+	if inGit || f.repo.Protects(filepath.Join(f.workspace, name)) {
+		return fmt.Errorf("%s belongs to git's history, settings or hooks and is read-only: %w", path, ErrRefused)
+	}
+	if info, _, err := f.root.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s exists and is not a regular file", path)
+	}
+	return f.root.Replace(name, bytes.NewReader(data), 0o666)
+}
+
+// listing is an open directory without its masked entries.
+type listing struct {
+	fs.ReadDirFile
+	name   string
+	masked func(path string) bool
+}
+
+func (l *listing) ReadDir(n int) ([]fs.DirEntry, error) {
+	for {
+		entries, err := l.ReadDirFile.ReadDir(n)
+		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+			return l.masked(filepath.Join(l.name, entry.Name()))
+		})
+		if len(entries) > 0 || err != nil || n <= 0 {
+			return entries, err
+		}
+	}
+}

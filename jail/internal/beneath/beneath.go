@@ -1,0 +1,130 @@
+// Package beneath reads and writes files under a directory that jailed code may
+// be changing at the same moment. It never follows a symlink, so a name that
+// was checked is the name that is used, and it never blocks on a FIFO or device.
+package beneath
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrSpecial marks a FIFO, socket or device.
+var ErrSpecial = errors.New("not a regular file or directory")
+
+// Dir is an open directory. Its methods take clean relative paths.
+type Dir struct{ file *os.File }
+
+// Open opens the directory at a host path that the caller trusts.
+func Open(path string) (*Dir, error) {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &Dir{os.NewFile(uintptr(fd), path)}, nil
+}
+
+// Close releases the directory.
+func (d *Dir) Close() error { return d.file.Close() }
+
+func (d *Dir) fd() int { return int(d.file.Fd()) }
+
+func (d *Dir) open(name string, flags int) (*os.File, error) {
+	how := unix.OpenHow{
+		Flags:   uint64(flags | unix.O_CLOEXEC),
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	}
+	for {
+		fd, err := unix.Openat2(d.fd(), name, &how)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+		return os.NewFile(uintptr(fd), filepath.Join(d.file.Name(), name)), nil
+	}
+}
+
+// Lstat describes name, and returns its target too if it is a symlink.
+func (d *Dir) Lstat(name string) (info fs.FileInfo, target string, err error) {
+	file, err := d.open(name, unix.O_PATH|unix.O_NOFOLLOW)
+	if err != nil {
+		return nil, "", err
+	}
+	defer file.Close()
+	if info, err = file.Stat(); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return info, "", err
+	}
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(int(file.Fd()), "", buffer)
+	if err != nil {
+		return nil, "", &fs.PathError{Op: "readlink", Path: name, Err: err}
+	}
+	return info, string(buffer[:n]), nil
+}
+
+// Open opens a regular file or a directory for reading.
+func (d *Dir) Open(name string) (*os.File, fs.FileInfo, error) {
+	file, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if errors.Is(err, unix.ENXIO) {
+		err = &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		err = &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// ReadFile returns the content of a file of at most limit bytes.
+func (d *Dir) ReadFile(name string, limit int64) ([]byte, error) {
+	file, info, err := d.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info.Size() > limit {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: unix.EFBIG}
+	}
+	data := make([]byte, info.Size())
+	n, err := io.ReadFull(file, data)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		err = nil // it shrank meanwhile
+	}
+	return data[:n], err
+}
+
+// Walk calls visit for each regular file and symlink under the directory name, down to
+// depth levels. It passes over whatever it cannot read.
+func (d *Dir) Walk(name string, depth int, visit func(name string, stat *unix.Stat_t)) {
+	dir, err := d.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	children, _ := dir.Readdirnames(-1)
+	fd := int(dir.Fd())
+	var stat unix.Stat_t
+	for _, child := range children {
+		if unix.Fstatat(fd, child, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			continue
+		}
+		if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFREG || kind == unix.S_IFLNK {
+			visit(filepath.Join(name, child), &stat)
+		} else if kind == unix.S_IFDIR && depth > 1 {
+			d.Walk(filepath.Join(name, child), depth-1, visit)
+		}
+	}
+}

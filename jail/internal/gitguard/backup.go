@@ -1,0 +1,221 @@
+package gitguard
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// An object file of largeObject bytes or more is mounted read-only instead of
+	// copied, so that backing up a big repository costs little. Each mount costs
+	// time on every call, hence maxLarge.
+	largeObject = 1 << 20
+	maxLarge    = 64
+	maxRefDepth = 32
+)
+
+// role says what a file is to the history.
+type role byte
+
+const (
+	roleGitDir  role = 'd' // a git directory that the manifest covers
+	roleObject  role = 'o' // never changes, and is copied
+	roleLarge   role = 'm' // never changes, and is mounted read-only
+	roleState   role = 's' // a ref, reflog or index, which git replaces
+	roleSymlink role = 'l' // only noted, so that a new one stands out
+)
+
+// fileState tells whether a file was touched: no program can set a change time.
+type fileState struct {
+	role          role
+	changed, size int64
+}
+
+// manifest is keyed by paths relative to the common directory.
+type manifest map[string]fileState
+
+func (m manifest) gitDirs() (dirs []string) {
+	for name, state := range m {
+		if state.role == roleGitDir {
+			dirs = append(dirs, name)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
+}
+
+func (v *vault) scan(gitDirs []string) manifest {
+	found := make(manifest, len(v.known))
+	walk := func(dir string, depth int, classify func(name string) role) {
+		v.git.Walk(dir, depth, func(name string, stat *unix.Stat_t) {
+			if stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+				found[name] = fileState{role: roleSymlink}
+			} else if role := classify(name); role != 0 && !strings.HasSuffix(name, ".lock") {
+				found[name] = fileState{role, stat.Ctim.Nano(), stat.Size}
+			}
+		})
+	}
+	for _, dir := range gitDirs {
+		if info, _, err := v.git.Lstat(dir); err != nil || !info.IsDir() {
+			continue
+		}
+		found[dir] = fileState{role: roleGitDir}
+		walk(dir, 1, func(name string) role {
+			if slices.Contains([]string{"HEAD", "packed-refs", "shallow", "index"}, filepath.Base(name)) {
+				return roleState
+			}
+			return 0
+		})
+		for _, sub := range []string{"refs", "logs", "reftable", "info"} {
+			walk(filepath.Join(dir, sub), maxRefDepth, func(string) role { return roleState })
+		}
+		walk(filepath.Join(dir, "objects"), 2, func(name string) role {
+			base, extension := filepath.Base(name), filepath.Ext(name)
+			if isHex(base) || base[0] != '.' && (extension == ".pack" || extension == ".idx" || extension == ".promisor") {
+				return roleObject
+			}
+			return 0
+		})
+	}
+	return found
+}
+
+func isHex(text string) bool {
+	for _, c := range []byte(text) {
+		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// backUp copies what is new. While another call runs nothing is dropped, since
+// that call may be why it is missing.
+func (v *vault) backUp(gitDirs []string, shared bool) (large []string, err error) {
+	v.loadManifest()
+	now := v.scan(gitDirs)
+	for name, state := range now {
+		if state.role == roleObject && state.size >= largeObject {
+			large = append(large, name)
+		}
+	}
+	slices.SortFunc(large, func(a, b string) int { return cmp.Or(cmp.Compare(now[b].size, now[a].size), cmp.Compare(a, b)) })
+	large = large[:min(len(large), maxLarge)]
+	for _, name := range large {
+		// A copy made earlier still counts for the calls that do not mount the file.
+		if v.known[name].role != roleObject {
+			now[name] = fileState{role: roleLarge}
+		}
+	}
+
+	for name, old := range v.known {
+		if _, present := now[name]; present {
+			continue
+		}
+		if shared && old.role == roleObject {
+			now[name] = old
+		} else {
+			os.Remove(v.copyPath(name))
+		}
+	}
+	for name, state := range now {
+		old := v.known[name]
+		if state.role == roleObject && old.role == roleObject {
+			now[name] = fileState{roleObject, state.changed, old.size}
+		} else if state != old && (state.role == roleObject || state.role == roleState) {
+			if state.size, err = v.copyIn(name); errors.Is(err, fs.ErrNotExist) {
+				delete(now, name)
+			} else if now[name] = state; err != nil {
+				return nil, err
+			}
+		}
+	}
+	if maps.Equal(now, v.known) {
+		return large, nil
+	}
+	return large, v.storeManifest(now)
+}
+
+func (v *vault) copyPath(name string) string { return filepath.Join(v.path, "files", name) }
+
+func (v *vault) copyIn(name string) (int64, error) {
+	source, _, err := v.git.Open(name)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	path := v.copyPath(name)
+	os.RemoveAll(path) // refs/heads/a may once have been the directory of refs/heads/a/b
+	copied, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			copied, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(copied, source)
+	return size, errors.Join(err, copied.Close())
+}
+
+// loadManifest reads the manifest unless it is the one already in memory. Each
+// record is "ROLE CTIME SIZE NAME" and a NUL.
+func (v *vault) loadManifest() {
+	stamp := v.manifestStamp()
+	if v.known != nil && stamp == v.stamp {
+		return
+	}
+	data, _ := os.ReadFile(filepath.Join(v.path, "manifest"))
+	v.known, v.stamp = parseManifest(string(data)), stamp
+}
+
+func parseManifest(text string) manifest {
+	m := make(manifest, strings.Count(text, "\x00"))
+	for record := range strings.SplitSeq(text, "\x00") {
+		kind, record, _ := strings.Cut(record, " ")
+		changed, record, _ := strings.Cut(record, " ")
+		size, name, _ := strings.Cut(record, " ")
+		if len(kind) == 1 && filepath.IsLocal(name) {
+			state := fileState{role: role(kind[0])}
+			state.changed, _ = strconv.ParseInt(changed, 10, 64)
+			state.size, _ = strconv.ParseInt(size, 10, 64)
+			m[name] = state
+		}
+	}
+	return m
+}
+
+func (v *vault) manifestStamp() fileState {
+	var stat unix.Stat_t
+	_ = unix.Stat(filepath.Join(v.path, "manifest"), &stat)
+	return fileState{changed: stat.Ctim.Nano() ^ int64(stat.Ino), size: stat.Size}
+}
+
+func (v *vault) storeManifest(m manifest) error {
+	var data []byte
+	for name, state := range m {
+		data = strconv.AppendInt(append(data, byte(state.role), ' '), state.changed, 10)
+		data = strconv.AppendInt(append(data, ' '), state.size, 10)
+		data = append(append(append(data, ' '), name...), 0)
+	}
+	path := filepath.Join(v.path, "manifest")
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	v.known, v.stamp = m, v.manifestStamp()
+	return nil
+}

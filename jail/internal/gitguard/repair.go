@@ -1,0 +1,201 @@
+package gitguard
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
+)
+
+// mender compares the repository with the vault after a command.
+type mender struct {
+	*vault
+	copies *beneath.Dir
+	now    manifest
+	report *Report
+	// objects counts those put back, and restored names the other files.
+	objects  int
+	restored []string
+	lost     []string
+	failure  error
+}
+
+// repair puts back every object, and the refs that were destroyed rather than
+// changed by git. A ref that git deleted or rewrote is only reported, because
+// that may be just what the operator approved.
+func (v *vault) repair(report *Report) {
+	v.loadManifest()
+	m := mender{vault: v, now: v.scan(v.known.gitDirs()), report: report}
+	var err error
+	if m.copies, err = beneath.Open(v.copyPath(".")); err != nil {
+		return
+	}
+	defer m.copies.Close()
+
+	repacked := m.removeNewSymlinks()
+	touched := false
+	for name, old := range v.known {
+		if old.role == roleState && m.now[name] != old {
+			touched = true
+		} else if old.role == roleObject && m.now[name] != old && !m.intact(name) && m.restore(name, 0o444) {
+			m.objects++
+		}
+	}
+	for _, dir := range m.now.gitDirs() {
+		if touched {
+			m.mendRefs(dir)
+		}
+	}
+	m.summarize(repacked)
+}
+
+// removeNewSymlinks deletes links through which the host's git would write to
+// other files. It also reports whether a new pack has appeared.
+func (m *mender) removeNewSymlinks() (repacked bool) {
+	for name, state := range m.now {
+		old, known := m.known[name]
+		repacked = repacked || !known && strings.HasSuffix(name, ".pack")
+		if state.role == roleSymlink && old.role != roleSymlink && m.git.Remove(name) == nil {
+			delete(m.now, name)
+			m.report.Changed = append(m.report.Changed, filepath.Join(m.commonDir, name))
+		}
+	}
+	return repacked
+}
+
+func (m *mender) summarize(repacked bool) {
+	// Housekeeping moves objects into a new pack. They are put back all the same,
+	// since nothing here proves that the pack holds them.
+	if m.objects > 0 && repacked && len(m.restored)+len(m.lost) == 0 {
+		m.report.note("The jail put back %d object files that the command had removed; to prune the repository, run git gc outside it.", m.objects)
+	} else if m.objects+len(m.restored) > 0 {
+		m.report.Changed = append(m.report.Changed, m.commonDir)
+		m.report.note("The command destroyed part of the repository's history, which the jail restored: %d object files and %d refs or other files.", m.objects, len(m.restored))
+	}
+	if len(m.lost) > 0 {
+		record := filepath.Join(m.path, "lost-refs")
+		if file, err := os.OpenFile(record, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+			for _, line := range m.lost {
+				fmt.Fprintln(file, time.Now().UTC().Format(time.RFC3339), line)
+			}
+			file.Close()
+		}
+		m.report.note("These refs were deleted or rewritten, and no reflog has their old values: %s. `git update-ref REF ID` brings one back; %s lists them all.", summarize(m.lost), record)
+	}
+	if m.failure != nil {
+		m.report.Changed = append(m.report.Changed, m.commonDir)
+		m.report.note("The repository's history is damaged and could not be restored (%v). Copy what is missing from %s.", m.failure, m.rescue())
+	}
+}
+
+// intact reports whether a file whose times changed still has its content.
+func (m *mender) intact(name string) bool {
+	if m.now[name].size != m.known[name].size {
+		return false
+	}
+	var sums [2]string
+	for i, dir := range []*beneath.Dir{m.git, m.copies} {
+		file, _, err := dir.Open(name)
+		if err != nil {
+			return false
+		}
+		hash := sha256.New()
+		_, err = io.Copy(hash, file)
+		if file.Close(); err != nil {
+			return false
+		}
+		sums[i] = string(hash.Sum(nil))
+	}
+	return sums[0] == sums[1]
+}
+
+func (m *mender) restore(name string, perm os.FileMode) bool {
+	file, info, err := m.copies.Open(name)
+	if err == nil {
+		defer file.Close()
+		// A power cut can leave a copy short, and that must not replace anything.
+		if info.Size() != m.known[name].size {
+			err = errors.New("the copy of " + name + " is incomplete")
+		} else {
+			err = m.git.Replace(name, file, perm)
+		}
+	}
+	if err != nil {
+		m.failure = err
+	}
+	return err == nil
+}
+
+func (m *mender) restoreState(name string) {
+	if m.known[name].role == roleState && m.restore(name, 0o666) {
+		m.restored, m.now[name] = append(m.restored, name), m.known[name]
+	}
+}
+
+// restoreMissing puts back the absent files under a directory.
+func (m *mender) restoreMissing(dir string) {
+	for name := range m.known {
+		if _, present := m.now[name]; !present && (dir == "." || within(name, dir)) {
+			m.restoreState(name)
+		}
+	}
+}
+
+func (m *mender) mendRefs(dir string) {
+	in := func(name string) string { return filepath.Join(dir, name) }
+	missing := func(name string) bool { return m.known[in(name)].role == roleState && m.now[in(name)].role == 0 }
+	before, after := readRefs(m.copies, dir, m.known), readRefs(m.git, dir, m.now)
+
+	// Git itself never leaves a repository like this.
+	wrecked := before.values["HEAD"] != "" && after.values["HEAD"] == "" || after.corrupt && !before.corrupt ||
+		len(before.values) > 1 && len(after.values) <= 1 || missing("reftable/tables.list")
+	for _, checkout := range m.now.gitDirs() {
+		if checkout == dir || dir == "." && filepath.Dir(checkout) == "worktrees" {
+			branch := strings.TrimPrefix(readRef(m.git, filepath.Join(checkout, "HEAD")), "ref: ")
+			wrecked = wrecked || before.values[branch] != "" && after.values[branch] == ""
+		}
+	}
+	if wrecked {
+		if m.now[in("packed-refs")] != m.known[in("packed-refs")] {
+			m.restoreState(in("packed-refs"))
+		}
+		m.restoreMissing(dir)
+		if refs, err := m.git.MkdirAll(in("refs")); err == nil {
+			refs.Close()
+		}
+		after = readRefs(m.git, dir, m.now)
+	}
+
+	tips := map[string]bool{}
+	for _, value := range after.values {
+		tips[value] = true
+	}
+	for _, ref := range slices.Sorted(maps.Keys(before.values)) {
+		old, now, log := before.values[ref], after.values[ref], in("logs/"+ref)
+		if now != "" && missing("logs/"+ref) {
+			m.restoreState(log)
+		}
+		switch {
+		case old == now || old == "":
+		case now == "" && (m.now[log].role != 0 || m.now[in(ref)].role != 0):
+			// Git would have removed the reflog and the file along with the ref.
+			if err := m.git.Replace(in(ref), strings.NewReader(old+"\n"), 0o666); err != nil {
+				m.failure = err
+			} else {
+				m.restored = append(m.restored, in(ref))
+			}
+		case isHex(old) && !tips[old] && !strings.HasPrefix(ref, "refs/remotes/") && !strings.HasPrefix(ref, "refs/bisect/"):
+			if history, _ := m.git.ReadFile(log, maxRefsSize); !strings.Contains(string(history), old) {
+				m.lost = append(m.lost, in(ref)+" "+old)
+			}
+		}
+	}
+}

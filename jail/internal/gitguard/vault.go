@@ -1,0 +1,230 @@
+package gitguard
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
+)
+
+const (
+	callPrefix = "call-"
+	// retention is how long the vault of a repository that is no longer used is kept.
+	retention = 30 * 24 * time.Hour
+)
+
+// vault holds a copy of one repository's history where no command can reach it.
+// All sessions on the repository share it. Its directory holds:
+//
+//	files/     the copies, laid out like the git directory
+//	manifest   what each file looked like when it was copied
+//	running    share-locked by each running call; lists the placeholders
+//	lost-refs  the last value of each ref that a command deleted or rewrote
+type vault struct {
+	path      string
+	commonDir string
+	git       *beneath.Dir
+	running   *os.File
+	// known is the manifest, and stamp the state of its file when it was read.
+	known manifest
+	stamp fileState
+}
+
+// vaultPath differs for a new clone at an old path, which must not get the old one's history.
+func (r *Repo) vaultPath() (string, error) {
+	var stat unix.Statx_t
+	dir := r.host(r.commonDir)
+	if err := unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_INO|unix.STATX_BTIME, &stat); err != nil {
+		return "", &fs.PathError{Op: "stat", Path: dir, Err: err}
+	}
+	if r.options.StateDir == "" {
+		return "", errors.New("there is no state directory")
+	}
+	return r.statePath("history", fmt.Sprint(dir, stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)), nil
+}
+
+func (r *Repo) openVault() (*vault, error) {
+	path, err := r.vaultPath()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); err != nil {
+		pruneVaults(filepath.Dir(path))
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	git, err := beneath.Open(r.host(r.commonDir))
+	return &vault{path: path, commonDir: r.commonDir, git: git}, err
+}
+
+func pruneVaults(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > retention {
+			os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// recover finishes the calls of a supervisor that was killed.
+func (r *Repo) recover() {
+	path, err := r.vaultPath()
+	if err != nil {
+		return
+	}
+	if _, err := os.Stat(filepath.Join(path, "running")); err != nil {
+		return
+	}
+	v, err := r.openVault()
+	if err != nil {
+		return
+	}
+	defer v.close()
+	var report Report
+	err = v.locked(func() error {
+		if earlier, err := v.join(); err != nil || !v.alone() {
+			return err
+		} else if !earlier {
+			return v.tidy()
+		}
+		return v.leave(&report)
+	})
+	if err != nil {
+		report.note("The repository could not be checked after an interrupted session: %v.", err)
+	}
+	r.warnings = append(r.warnings, report.Notes...)
+}
+
+func (v *vault) close() {
+	v.git.Close()
+	if v.running != nil {
+		v.running.Close()
+	}
+}
+
+// locked runs work while no other call, in any process, begins or ends.
+func (v *vault) locked(work func() error) error {
+	dir, err := os.Open(v.path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
+		return os.NewSyscallError("flock", err)
+	}
+	// Closing is not enough while a child that was just forked holds the descriptor too.
+	defer unix.Flock(int(dir.Fd()), unix.LOCK_UN) //nolint:errcheck // closing follows
+	return work()
+}
+
+// join registers a call, and reports whether an earlier one has not ended.
+func (v *vault) join() (earlier bool, err error) {
+	name := filepath.Join(v.path, "running")
+	_, err = os.Stat(name)
+	earlier = err == nil
+	if v.running, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return false, err
+	}
+	return earlier, os.NewSyscallError("flock", unix.Flock(int(v.running.Fd()), unix.LOCK_SH))
+}
+
+// alone gives up the call's registration, and reports whether it was the last.
+func (v *vault) alone() bool {
+	defer unix.Flock(int(v.running.Fd()), unix.LOCK_UN) //nolint:errcheck // closing follows
+	return unix.Flock(int(v.running.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
+}
+
+// enter brings the copies up to date. It returns the object files that are too
+// large to copy, which the caller must mount read-only.
+func (v *vault) enter(gitDirs []string, report *Report) (large []string, err error) {
+	earlier, err := v.join()
+	if err != nil {
+		return nil, err
+	}
+	// What another call has destroyed must not pass for the repository's true state.
+	if earlier {
+		v.repair(report)
+	}
+	return v.backUp(gitDirs, earlier)
+}
+
+func (v *vault) leave(report *Report) error {
+	v.repair(report)
+	if !v.alone() {
+		return nil
+	}
+	return v.tidy()
+}
+
+// place creates a placeholder, having first noted it for whoever tidies up.
+func (v *vault) place(name, content string) error {
+	if _, err := fmt.Fprintf(v.running, "%q %q\n", name, content); err != nil {
+		return err
+	}
+	if dir, ok := strings.CutSuffix(name, "/"); ok {
+		made, err := v.git.MkdirAll(dir)
+		if err != nil {
+			return err
+		}
+		return made.Close()
+	}
+	// The host's git dies on an empty commondir, so the file appears whole.
+	err := v.git.Publish(name, content)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
+		return nil // no command can create it either
+	}
+	return err
+}
+
+// tidy removes the placeholders that are still only that, and what killed calls left.
+func (v *vault) tidy() error {
+	list, err := io.ReadAll(io.NewSectionReader(v.running, 0, maxConfigSize))
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(list)) {
+		var name, content string
+		if _, err := fmt.Sscanf(line, "%q %q", &name, &content); err != nil {
+			continue
+		}
+		if data, err := v.git.ReadFile(name, maxConfigSize); strings.HasSuffix(name, "/") || err == nil && string(data) == content {
+			_ = v.git.Remove(filepath.Clean(name))
+		}
+	}
+	entries, _ := os.ReadDir(v.path)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), callPrefix) {
+			os.RemoveAll(filepath.Join(v.path, entry.Name()))
+		}
+	}
+	return os.Remove(v.running.Name())
+}
+
+// relative names paths from the common directory.
+func (v *vault) relative(paths ...string) (names []string) {
+	for _, path := range paths {
+		names = append(names, filepath.Clean("."+strings.TrimPrefix(path, v.commonDir)))
+	}
+	return names
+}
+
+// rescue sets the copies aside, so that no later backup replaces them.
+func (v *vault) rescue() string {
+	aside := filepath.Join(v.path, "rescued-"+strconv.FormatInt(time.Now().UnixNano(), 10))
+	if os.Rename(filepath.Join(v.path, "files"), aside) != nil {
+		return filepath.Join(v.path, "files")
+	}
+	os.Remove(filepath.Join(v.path, "manifest"))
+	v.known = manifest{}
+	return aside
+}
