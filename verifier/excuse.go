@@ -1,0 +1,90 @@
+package verifier
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+	"github.com/proofcage/proofcage/verifier/internal/evidence"
+)
+
+var (
+	// refusal is what clients say when the proxy turns them away.
+	refusal = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)proxy|forbidden|\b403\b|tunnel|network is unreachable|ENETUNREACH|fetch failed|name resolution|EAI_AGAIN`)
+	})
+	// failedDownload finds the host in the errors of a build tool that ignores the
+	// proxy, and so fails without an alert.
+	failedDownload = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`Could not transfer (?:artifact|metadata) \S+ from/to \S+ \(https?://([^/)]+)`)
+	})
+)
+
+// excuse gives a check its status when the run says nothing about the code: it
+// was skipped, its tool is missing or its download was blocked.
+func (a *attempt) excuse(c detect.Check, e execution, check *Check) (excused bool) {
+	check.Output = e.output
+	if e.skipped {
+		check.Status, check.Detail = StatusUnverified, errSkipped.Error()
+	} else if hosts := e.blockedHosts(); len(hosts) > 0 {
+		a.blocked(hosts, check)
+	} else if !c.Configured && e.notInstalled(c) {
+		check.Status, check.Detail = StatusSkipped, "not installed; "+c.Hint
+	} else {
+		return false
+	}
+	return true
+}
+
+func (a *attempt) blocked(hosts []string, check *Check) {
+	a.inconclusive = true
+	check.Status = StatusUnverified
+	check.Detail = "needs " + strings.Join(some(hosts, 3), ", ") + ", which the jail blocked; allow it with --allow-host or under [network] allow"
+}
+
+func (e execution) notInstalled(c detect.Check) bool {
+	if e.ok() || e.tests.Passed+e.tests.Failed > 0 {
+		return false
+	}
+	return e.result.ExitCode == detect.NotInstalled || slices.ContainsFunc(c.Missing, func(sign string) bool { return strings.Contains(e.output, sign) })
+}
+
+// blockedHosts lists the hosts whose refusal explains a failure. A test that
+// failed for some other reason is still a failure.
+func (e execution) blockedHosts() []string {
+	if e.ok() {
+		return nil
+	}
+	hosts := refusedHosts(e.result)
+	if m := failedDownload().FindStringSubmatch(e.output); m != nil && len(hosts) == 0 {
+		hosts = []string{m[1]}
+	}
+	if len(hosts) == 0 {
+		return nil
+	}
+	aboutNetwork := func(text string) bool {
+		return refusal().MatchString(text) || slices.ContainsFunc(hosts, func(address string) bool {
+			host, _, _ := strings.Cut(address, ":")
+			return strings.Contains(text, host)
+		})
+	}
+	ownFault := slices.ContainsFunc(e.tests.Cases, func(c evidence.Case) bool {
+		return c.Status == evidence.Failed && c.Message != "" && !aboutNetwork(c.Message)
+	})
+	if ownFault || len(e.findings.List) > 0 && !aboutNetwork(e.output) {
+		return nil
+	}
+	return hosts
+}
+
+func refusedHosts(result jail.Result) (hosts []string) {
+	for _, alert := range result.Alerts {
+		if alert.Code == jail.AlertNetwork && !slices.Contains(hosts, alert.Detail) {
+			hosts = append(hosts, alert.Detail)
+		}
+	}
+	return hosts
+}

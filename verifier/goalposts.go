@@ -1,0 +1,319 @@
+package verifier
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+	"github.com/proofcage/proofcage/verifier/internal/evidence"
+	"github.com/proofcage/proofcage/verifier/internal/goalpost"
+)
+
+const maxDiff = 4 << 20
+
+// goalposts is what passing meant when the session began, with the changes that
+// the operator has accepted since.
+type goalposts struct {
+	began time.Time
+	// originals holds the versions of files that stand in for the baseline's:
+	// accepted ones, and settings that are ignored and so are in no tree.
+	originals map[string]jail.OverlayFile
+	// expected holds, by check, the tests that ran when a change was accepted.
+	expected  map[string]evidence.Tests
+	installed stamps
+	accepted  []string
+	pending   *acceptance
+	// dependencyNote is set once dependencies have changed in an ordinary way.
+	dependencyNote string
+}
+
+// acceptance is a change that waits for the operator.
+type acceptance struct {
+	shown     []string
+	files     map[string]jail.OverlayFile
+	tests     map[string]evidence.Tests
+	installed stamps
+}
+
+// edit is a change to one file since its original.
+type edit struct {
+	file                    string
+	before, after, restored jail.OverlayFile
+	layers                  goalpost.Layers
+}
+
+func (v *Verifier) freeze() {
+	files := v.options.Sandbox.Files()
+	v.posts = goalposts{began: time.Now(), originals: map[string]jail.OverlayFile{}, expected: map[string]evidence.Tests{}, installed: stamps{}}
+	found := placesOf(v.files).scan(files)
+	v.posts.installed.adopt(files, found)
+	for file, s := range found {
+		if s.isSetting {
+			v.posts.originals[file], _ = readVersion(files, file) // An unreadable one counts as changed once it can be read.
+		}
+	}
+}
+
+// changedIgnoredSettings returns the originals of the runner settings that are in
+// no tree and have changed, such as a new conftest.py that .gitignore hides.
+func (a *attempt) changedIgnoredSettings() map[string]jail.OverlayFile {
+	changed := map[string]jail.OverlayFile{}
+	for file, s := range a.dependencies {
+		if !s.isSetting {
+			continue
+		}
+		before, known := a.posts.originals[file]
+		before.Absent = before.Absent || !known
+		if after, _ := readVersion(a.options.Sandbox.Files(), file); !goalpost.Same(before, after) {
+			changed[file] = before
+		}
+	}
+	return changed
+}
+
+// edits reads the changed files that are wanted.
+func (a *attempt) edits(wanted func(file string) bool) ([]edit, error) {
+	scripts := map[string]goalpost.Layers{}
+	for layer, checks := range map[goalpost.Layers][]detect.Check{goalpost.Static: a.plan.Static, goalpost.Tests: a.plan.Tests} {
+		for _, c := range checks {
+			for _, script := range goalpost.Scripts(c.Dir, strings.Join(c.Calls, " ; ")) {
+				scripts[script] |= layer
+			}
+		}
+	}
+	ignored := a.changedIgnoredSettings()
+	files := slices.Concat(a.changed, slices.Collect(maps.Keys(ignored)), slices.Collect(maps.Keys(a.posts.originals)))
+	slices.Sort(files)
+	var edits []edit
+	size := 0
+	for _, file := range slices.Compact(files) {
+		if scripts[file] == 0 && !wanted(file) {
+			continue
+		}
+		e, err := a.readEdit(file)
+		if size += len(e.before.Data) + len(e.after.Data); size > maxOverlay {
+			err = errTooMuchChanged
+		}
+		if err != nil {
+			return nil, fmt.Errorf("comparing %s with its original: %w", file, err)
+		}
+		if goalpost.Same(e.before, e.after) {
+			continue
+		}
+		if e.restored, e.layers = goalpost.Restore(file, e.before, e.after); scripts[file] != 0 {
+			e.restored, e.layers = e.before, e.layers|scripts[file]
+		}
+		edits = append(edits, e)
+	}
+	return edits, nil
+}
+
+func (a *attempt) readEdit(file string) (e edit, err error) {
+	e.file = file
+	var known bool
+	if e.before, known = a.posts.originals[file]; !known {
+		if e.before, err = readVersion(a.options.Trees.FS(a.options.Baseline), file); err != nil {
+			return e, err
+		}
+	}
+	if e.after, err = readVersion(a.options.Trees.FS(a.state.tree), file); err == nil && e.after.Absent {
+		// A file that is ignored is in no tree, and the checks still see it.
+		if present, err := readVersion(a.options.Sandbox.Files(), file); err == nil {
+			e.after = present
+		}
+	}
+	return e, err
+}
+
+// remark notes what changed in ways that do not block but deserve a look.
+func (a *attempt) remark() {
+	var remarks []string
+	for _, file := range a.changed {
+		e, err := a.readEdit(file)
+		switch {
+		case err != nil || len(e.after.Data) > maxDiff:
+		case file == ".proofcage.toml":
+			remarks = append(remarks, ".proofcage.toml changed; this session keeps the checks that it began with, and the next one will not")
+		case e.before.Absent && detect.IsManifest(file) && !slices.Contains(a.plan.Dirs, path.Dir(file)):
+			remarks = append(remarks, file+" is new, and its project is not among the checks that the session began with")
+		default:
+			remarks = append(remarks, goalpost.Remarks(file, e.before.Data, e.after.Data)...)
+		}
+	}
+	a.report.Notes = append(a.report.Notes, some(remarks, maxFindings)...)
+	if len(a.posts.accepted) > 0 {
+		a.note(acceptedNote(a.posts.accepted))
+	}
+}
+
+func acceptedNote(files []string) string {
+	return "the operator accepted changes to " + strings.Join(some(slices.Compact(slices.Sorted(slices.Values(files))), maxListed), ", ")
+}
+
+// checkGoalposts asks whether the checks that just passed are still the ones that
+// the session began with.
+func (a *attempt) checkGoalposts(ctx context.Context) error {
+	edits, err := a.edits(goalpost.MaySteer)
+	if err != nil {
+		return err
+	}
+	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.layers == 0 })
+	reasons, err := a.lintWithOriginals(ctx, edits)
+	if err != nil {
+		return err
+	}
+	blameCode := false
+	for i, c := range a.plan.Tests {
+		check := &a.report.Layers[testsLayer].Checks[i]
+		status, began := check.Status, time.Now()
+		check.Status = StatusRunning
+		a.publish()
+		byTests, byCode, err := a.testWithOriginals(ctx, c, edits)
+		check.Status, check.Millis = status, check.Millis+time.Since(began).Milliseconds()
+		if err != nil {
+			return err
+		}
+		reasons, blameCode = slices.Concat(reasons, byTests, byCode), blameCode || len(byCode) > 0
+	}
+	a.publish()
+	if a.inconclusive {
+		return nil
+	}
+	if blameCode {
+		if edits, err = a.edits(func(string) bool { return true }); err != nil {
+			return err
+		}
+	} else if len(reasons) == 0 {
+		edits = nil
+	}
+	a.weaken(reasons, edits, a.patchedDependencies())
+	return nil
+}
+
+// weaken puts a change before the operator.
+func (a *attempt) weaken(reasons []string, edits []edit, patched stamps) {
+	pending := &acceptance{files: map[string]jail.OverlayFile{}, tests: a.results, installed: patched}
+	var diff strings.Builder
+	for _, e := range edits {
+		pending.shown, pending.files[e.file] = append(pending.shown, e.file), e.after
+		if diff.Len() < maxDiff {
+			diff.WriteString(goalpost.Diff(e.file, e.before, e.after))
+		} else {
+			fmt.Fprintf(&diff, "--- a/%s\n+++ b/%[1]s\n(not shown: the diff is over %d MiB)\n", e.file, maxDiff>>20)
+		}
+	}
+	if len(patched) > 0 {
+		files := some(slices.Sorted(maps.Keys(patched)), maxListed)
+		pending.shown = append(pending.shown, files[:min(len(files), maxListed)]...)
+		reasons = append(reasons, "installed dependencies were altered: "+strings.Join(some(slices.Sorted(maps.Keys(patched)), 3), ", "))
+		diff.WriteString("Altered among the ignored dependencies, of which no original is kept:\n  " + strings.Join(files, "\n  ") + "\n")
+	}
+	if len(reasons) > 0 {
+		a.posts.pending = pending
+		a.report.Weakened = &Weakening{Reasons: some(reasons, maxListed), Files: append([]string{}, pending.shown...), Diff: diff.String()}
+	}
+}
+
+// originalsFor returns the view in which a check has its original tests and
+// settings, and whether that differs from the workspace.
+func (a *attempt) originalsFor(c detect.Check, layer goalpost.Layers, edits []edit) (_ view, differs bool) {
+	files := map[string]jail.OverlayFile{}
+	for _, e := range edits {
+		if e.layers&layer == 0 {
+			continue
+		}
+		files[e.file] = e.restored
+		// Fixtures and settings reach beyond their project, and another project's tests do not.
+		foreign := goalpost.Declarations(e.file) != nil && !c.Covers(e.file)
+		differs = differs || !foreign
+	}
+	return a.over(view{label: "original", files: files}), differs
+}
+
+func (a *attempt) lintWithOriginals(ctx context.Context, edits []edit) (reasons []string, err error) {
+	for _, c := range a.plan.Static {
+		originals, differs := a.originalsFor(c, goalpost.Static, edits)
+		if !differs || c.Compiles || a.lateNote != "" {
+			continue
+		}
+		var check Check
+		if err := a.checkStatic(ctx, c, originals, &check); err != nil {
+			return nil, err
+		}
+		if check.Status == StatusFailed {
+			reason := fmt.Sprintf("%s fails with its original settings: %s", c.Name, check.Detail)
+			if len(check.Findings) > 0 {
+				reason += fmt.Sprintf(", such as %s %s", check.Findings[0].heading(), check.Findings[0].Message)
+			}
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons, nil
+}
+
+// testWithOriginals runs the original tests against the new code. It returns what
+// is wrong because tests or settings changed, and what because code did.
+func (a *attempt) testWithOriginals(ctx context.Context, c detect.Check, edits []edit) (byTests, byCode []string, err error) {
+	now, ran := a.results[keyOf(c)]
+	_, accepted := a.posts.expected[keyOf(c)]
+	if !ran || a.lateNote != "" && !accepted {
+		return nil, nil, nil
+	}
+	reference := now
+	hadTests := accepted || slices.ContainsFunc(a.files, func(file string) bool {
+		return detect.Within(c.Dir, file) && (goalpost.IsTest(file) || goalpost.Declarations(file) != nil)
+	})
+	if originals, differs := a.originalsFor(c, goalpost.Tests, edits); differs && (hadTests || slices.ContainsFunc(edits, func(e edit) bool { return !e.before.Absent })) {
+		e, err := a.execute(ctx, c, originals, nil)
+		if err != nil || a.excuse(c, e, &Check{}) {
+			return nil, nil, err
+		}
+		if byTests, err = a.objections(ctx, c, originals, e); err != nil {
+			return nil, nil, err
+		}
+		reference = e.tests
+		byTests = append(byTests, lost(e.tests, now)...)
+	}
+	expected, known := a.posts.expected[keyOf(c)]
+	if !known {
+		// Running the baseline doubles the wait, so it is done only on a sign that tests were left out.
+		if len(a.changed) == 0 || !reference.Read && c.Configured && !hadTests || len(byTests) > 0 ||
+			reference.Skipped == 0 && len(reference.Cases) > 0 && len(a.unreported(c, reference, a.files, a.options.Trees.FS(a.options.Baseline))) == 0 {
+			return byTests, nil, nil
+		}
+		before, err := a.atStart(ctx, c, execution{tests: now})
+		if err != nil {
+			return nil, nil, err
+		}
+		if before == nil {
+			return nil, []string{"the tests of " + c.Name + " could not be compared with those at the start"}, nil
+		}
+		expected = before.tests
+	}
+	if len(byTests) > 0 {
+		return byTests, nil, nil
+	}
+	return nil, lost(expected, reference), nil
+}
+
+// objections lists the original tests that fail against the new code.
+func (a *attempt) objections(ctx context.Context, c detect.Check, in view, e execution) (reasons []string, err error) {
+	failures := a.failures(c, e)
+	flaky, err := a.flakyAmong(ctx, c, in, e, failures)
+	for _, f := range failures {
+		if !flaky[f.Name] && !a.isKnown(f) {
+			first, _, _ := strings.Cut(f.Message, "\n")
+			reasons = append(reasons, strings.TrimSuffix(fmt.Sprintf("the original %s fails: %.200s", f.Name, first), ": "))
+		}
+	}
+	if len(failures) == 0 && e.failed() {
+		reasons = append(reasons, fmt.Sprintf("%s fails with the original tests and settings: %s", c.Name, a.ending(e)))
+	}
+	return reasons, err
+}

@@ -1,0 +1,272 @@
+// Package evidence reads what test runners and linters report. All of its input
+// is written by untrusted code, so it never panics, never grows without bound
+// and never counts a test as passed that it did not see pass.
+package evidence
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const (
+	// MaxCases is the number of named tests that one check keeps. Failures are
+	// kept up to twice that.
+	MaxCases = 500_000
+	// A message keeps its first lines, which is where runners put the cause.
+	maxMessageLines = 40
+	maxLineBytes    = 400
+)
+
+// Status is how a test ended.
+type Status int
+
+// Running is the status of a test that began and has no result.
+const (
+	Running Status = iota
+	Passed
+	Failed
+	Skipped
+)
+
+// Case is one test.
+type Case struct {
+	Name string
+	// Family names the test function of a subtest or a parameter set, whose own
+	// name may differ from run to run. It is empty for any other test.
+	Family string
+	Status Status
+	// Suite marks a whole file or package, such as one that does not compile.
+	Suite bool
+	// Unlisted marks a failure that would have had no name, had it passed.
+	Unlisted bool
+	// Paused marks a test that is Running only because it waits for its turn.
+	Paused bool
+	// Package is the package or file that is built as one, where the runner says.
+	Package string
+	File    string
+	Line    int
+	Message string
+}
+
+// Counts are totals of tests.
+type Counts struct{ Passed, Failed, Skipped int }
+
+func (c *Counts) add(status Status, n int) {
+	switch status {
+	case Passed:
+		c.Passed += n
+	case Failed:
+		c.Failed += n
+	case Skipped:
+		c.Skipped += n
+	}
+}
+
+// Tests is what a run of tests reported.
+type Tests struct {
+	// Read is false when nothing in the output was understood.
+	Read bool
+	// Concluded is set when a runner that prints plain text reached its summary.
+	Concluded bool
+	Counts
+	// Cases is empty for a runner that prints only totals.
+	Cases []Case
+}
+
+// Format says which runner's output to expect. Naming it keeps text that a test
+// prints from being read as another runner's results.
+type Format int
+
+// The formats. Any tries them all.
+const (
+	Any Format = iota
+	GoJSON
+	Python
+	Cargo
+	// Reports reads report files only.
+	Reports
+)
+
+// A dialect reads one runner's lines into a ledger.
+type dialect interface {
+	line(text string)
+	book() *ledger
+}
+
+// Stream reads a runner's output as it comes.
+type Stream struct {
+	events   *goEvents
+	dialects []dialect
+	totals   *totals
+	reports  ledger
+}
+
+// NewStream starts reading output in a format.
+func NewStream(format Format) *Stream {
+	s := &Stream{}
+	switch format {
+	case GoJSON:
+		s.events = &goEvents{}
+	case Python:
+		s.dialects = []dialect{&pytest{}, &unittest{}}
+	case Cargo:
+		s.dialects = []dialect{&cargo{}}
+	case Any:
+		s.events, s.totals = &goEvents{}, &totals{}
+		s.dialects = []dialect{&goText{}, &pytest{}, &unittest{}, &cargo{}, &tap{}, &labelled{}}
+	}
+	return s
+}
+
+// Line reads one line, without its newline, and returns what a person should
+// see of it, with one.
+func (s *Stream) Line(text string) string {
+	if s.events != nil {
+		if shown, ok := s.events.event(text); ok {
+			return shown
+		}
+	}
+	for _, d := range s.dialects {
+		d.line(text)
+	}
+	if s.totals != nil {
+		s.totals.line(text)
+	}
+	return text + "\n"
+}
+
+func (s *Stream) ledgers() []*ledger {
+	var all []*ledger
+	if s.events != nil {
+		all = append(all, &s.events.ledger)
+	}
+	for _, d := range s.dialects {
+		all = append(all, d.book())
+	}
+	return all
+}
+
+// Counts returns the totals so far.
+func (s *Stream) Counts() Counts {
+	var sum Counts
+	for _, l := range s.ledgers() {
+		sum = Counts{sum.Passed + l.counts.Passed, sum.Failed + l.counts.Failed, sum.Skipped + l.counts.Skipped}
+	}
+	return sum
+}
+
+// Tests returns the result. Report files come first, then named tests in the
+// output, then a line of totals. A failure in a lesser source is never lost.
+func (s *Stream) Tests() Tests {
+	printed := Tests{Counts: s.Counts()}
+	for _, l := range s.ledgers() {
+		printed.Read, printed.Concluded = printed.Read || l.read, printed.Concluded || l.concluded
+		printed.Cases = append(printed.Cases, l.cases...)
+	}
+	tests := printed
+	if s.reports.read {
+		tests = Tests{Read: true, Counts: s.reports.counts, Cases: slices.Clone(s.reports.cases)}
+		if tests.Failed == 0 && printed.Failed > 0 {
+			tests = printed
+		}
+	}
+	if s.totals != nil && s.totals.read {
+		if len(tests.Cases) == 0 {
+			return Tests{Read: true, Counts: s.totals.counts}
+		}
+		if tests.Failed == 0 {
+			tests.Failed = s.totals.counts.Failed
+		}
+	}
+	return tests
+}
+
+// ledger collects cases in order.
+type ledger struct {
+	read, concluded bool
+	cases           []Case
+	index           map[string]int
+	counts          Counts
+	spill           Case
+}
+
+func (l *ledger) book() *ledger { return l }
+
+// add records a case, even if one of that name exists. The pointer is good until
+// the next add.
+func (l *ledger) add(c Case) *Case {
+	l.read = true
+	l.counts.add(c.Status, 1)
+	if n := len(l.cases); n >= 2*MaxCases || n >= MaxCases && c.Status != Failed {
+		l.spill = c
+		return &l.spill
+	}
+	if l.index == nil {
+		l.index = map[string]int{}
+	}
+	l.index[c.Name] = len(l.cases)
+	l.cases = append(l.cases, c)
+	return &l.cases[len(l.cases)-1]
+}
+
+// find returns the latest case of a name, or nil.
+func (l *ledger) find(name string) *Case {
+	if i, ok := l.index[name]; ok {
+		return &l.cases[i]
+	}
+	return nil
+}
+
+// finish gives the running case of that name its status, or else adds one.
+func (l *ledger) finish(c Case) *Case {
+	running := l.find(c.Name)
+	if running == nil || running.Status != Running {
+		return l.add(c)
+	}
+	running.Status = c.Status
+	l.counts.add(c.Status, 1)
+	return running
+}
+
+// say adds a line to a case's message.
+func (c *Case) say(line string) {
+	if c == nil || strings.TrimSpace(line) == "" || strings.Count(c.Message, "\n") >= maxMessageLines {
+		return
+	}
+	if c.Message != "" {
+		c.Message += "\n"
+	}
+	c.Message += clip(strings.TrimRight(line, " \r\n"))
+}
+
+func (c *Case) locate(file, line string) {
+	if c != nil && c.File == "" {
+		c.File, c.Line = file, number(line)
+	}
+}
+
+func clip(line string) string {
+	if len(line) > maxLineBytes {
+		return strings.ToValidUTF8(line[:maxLineBytes], "") + "…"
+	}
+	return line
+}
+
+// number reads a count or a line number. Absurd ones read as zero, so that sums
+// cannot overflow.
+func number(digits string) int {
+	n, err := strconv.ParseUint(digits, 10, 30)
+	if err != nil {
+		return 0
+	}
+	return int(n)
+}
+
+// pattern compiles a regular expression on first use, to keep start-up short.
+func pattern(expr string) func(string) []string {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+	return func(text string) []string { return compiled().FindStringSubmatch(text) }
+}

@@ -1,0 +1,108 @@
+package evidence
+
+import "strings"
+
+var (
+	pytestLine     = pattern(`^(\S+\.(?:py|rst|txt|md)::.+?) (?:(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b.*)?$`)
+	pytestWorker   = pattern(`^\[gw\d+\] (?:\[ *\d+%\] )?(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS) (\S.*?) *$`)
+	pytestBare     = pattern(`^(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?: \(.*\))?(?: +\[ *\d+%\])?$`)
+	unittestStart  = pattern(`^(\w+) \(([\w.]+)\)(?:$| \.\.\. )`)
+	unittestResult = pattern(`(?:^| \.\.\. )(ok|FAIL|ERROR|skipped|expected failure|unexpected success)(?: ['"].*)?$`)
+	unittestDetail = pattern(`^(?:FAIL|ERROR): (\w+) \(([\w.]+)\)`)
+	unittestRan    = pattern(`^Ran \d+ tests? in `)
+	pythonFrame    = pattern(`^\s+File "([^"]+)", line (\d+)`)
+)
+
+// statusOf translates the words that runners use. An expected failure proves
+// nothing about the code, so it counts as skipped.
+func statusOf(word string) Status {
+	switch strings.ToLower(word) {
+	case "ok", "pass", "passed", "passing", "xpass":
+		return Passed
+	case "skip", "skipped", "ignored", "xfail", "xfailed", "expected failure", "pending", "todo", "disabled":
+		return Skipped
+	}
+	return Failed
+}
+
+// pytest reads verbose output, for live counts and to name a test that hangs.
+// The JUnit report, once written, takes its place.
+type pytest struct {
+	ledger
+	current string
+}
+
+func (p *pytest) line(text string) {
+	if m := pytestWorker(text); m != nil {
+		p.finish(pytestCase(m[2], statusOf(m[1])))
+	} else if m := pytestLine(text); m != nil && m[2] != "" {
+		p.add(pytestCase(m[1], statusOf(m[2])))
+	} else if m != nil {
+		p.current = m[1]
+		p.add(pytestCase(m[1], Running))
+	} else if m := pytestBare(text); m != nil && p.current != "" {
+		p.finish(pytestCase(p.current, statusOf(m[1])))
+		p.current = ""
+	}
+}
+
+func pytestCase(id string, status Status) Case {
+	c := Case{Name: id, Status: status}
+	c.File, _, _ = strings.Cut(id, "::")
+	if function, _, hasParameters := strings.Cut(id, "["); hasParameters {
+		c.Family = function
+	}
+	return c
+}
+
+// unittest reads `python -m unittest -v`, which has no machine report.
+type unittest struct {
+	ledger
+	current, detail string
+}
+
+func (u *unittest) line(text string) {
+	if m := unittestDetail(text); m != nil {
+		u.detail = unittestName(m[1], m[2])
+		if c := u.find(u.detail); c == nil || c.Status != Failed {
+			u.finish(unittestCase(u.detail, Failed))
+		}
+		return
+	}
+	if unittestRan(text) != nil {
+		u.read, u.concluded, u.current, u.detail = true, true, "", ""
+		return
+	}
+	if u.detail != "" {
+		u.traceback(u.find(u.detail), text)
+		return
+	}
+	if m := unittestStart(text); m != nil && strings.Contains(m[2], ".") {
+		u.current = unittestName(m[1], m[2])
+		u.add(unittestCase(u.current, Running))
+	}
+	if m := unittestResult(text); m != nil && u.current != "" {
+		u.finish(unittestCase(u.current, statusOf(m[1])))
+		u.current = ""
+	}
+}
+
+func (u *unittest) traceback(c *Case, text string) {
+	if m := pythonFrame(text); m != nil {
+		if !strings.Contains(m[1], "/unittest/") {
+			c.locate(m[1], m[2])
+		}
+	} else if !strings.HasPrefix(text, "  ") && !strings.HasPrefix(text, "Traceback") && strings.Trim(text, "-=") != "" {
+		c.say(text)
+	}
+}
+
+func unittestCase(name string, status Status) Case {
+	fixture := strings.Contains(name, ".setUp") || strings.Contains(name, ".tearDown")
+	return Case{Name: name, Status: status, Unlisted: fixture, Suite: strings.HasPrefix(name, "unittest.loader.")}
+}
+
+// unittestName copes with Python before 3.11, which prints only the class.
+func unittestName(method, scope string) string {
+	return strings.TrimSuffix(scope, "."+method) + "." + method
+}

@@ -1,0 +1,101 @@
+package evidence
+
+import "strings"
+
+var (
+	tapResult   = pattern(`^( *)(ok|not ok) \d+(?: -)? ?(.*?)(?: *# *((?i:skip|todo))\b.*)?$`)
+	tapSubtest  = pattern(`^( *)# Subtest: (.*)`)
+	tapField    = pattern(`^ *(duration_ms|type|location|failureType|code|name|operator|stack|error|exitCode|signal): ?(.*)`)
+	scriptName  = pattern(`^(?:/.*|\S+)\.[cm]?[jt]s$`)
+	scriptFrame = pattern(`(?:file://)?(/[^\s():']+|\b[\w.-]+/[^\s():']+):(\d+):\d+`)
+)
+
+const maxTAPDepth = 64
+
+// tap reads the Test Anything Protocol, with the nesting and the details that
+// node --test, mocha and tape add.
+type tap struct {
+	ledger
+	// open holds the subtests that have begun, by depth.
+	open []tapScope
+	// failed is the failure that indented lines describe.
+	failed  string
+	inStack bool
+}
+
+type tapScope struct {
+	name             string
+	parent, hasFault bool
+}
+
+func (t *tap) line(text string) {
+	if m := tapSubtest(text); m != nil {
+		t.failed = ""
+		if depth := len(m[1]) / 4; depth <= len(t.open) && depth < maxTAPDepth {
+			t.open = append(t.open[:depth], tapScope{name: clip(m[2])})
+		}
+	} else if m := tapResult(text); m != nil {
+		t.result(len(m[1])/4, m[2], clip(m[3]), m[4])
+	} else if text == "1..0" || strings.HasPrefix(text, "TAP version ") {
+		t.read = true
+	} else if c := t.find(t.failed); c != nil && t.failed != "" && strings.HasPrefix(text, " ") {
+		t.describe(c, text)
+	}
+}
+
+func (t *tap) result(depth int, word, name, directive string) {
+	c := Case{Name: name, Status: statusOf(word)}
+	if directive != "" {
+		c.Status = Skipped
+	}
+	var own tapScope
+	if depth < len(t.open) {
+		own, t.open = t.open[depth], t.open[:depth]
+	}
+	for i := len(t.open) - 1; i >= 0; i-- {
+		c.Name = t.open[i].name + " > " + c.Name
+		t.open[i].parent = true
+		t.open[i].hasFault = t.open[i].hasFault || c.Status == Failed
+	}
+	t.failed, t.inStack = "", false
+	// Node reports a file that declared no test, or left early, as a test named
+	// after the file.
+	c.Suite = depth == 0 && scriptName(name) != nil
+	c.Unlisted = own.parent || strings.Contains(name, `" hook`)
+	if c.Suite {
+		c.Package = name
+	}
+	switch {
+	case c.Status == Failed && !own.hasFault:
+		t.failed = c.Name
+		t.add(c)
+	case c.Suite && !own.parent:
+		c.Status = Skipped
+		t.add(c)
+	case !own.parent:
+		t.add(c)
+	}
+}
+
+func (t *tap) describe(c *Case, text string) {
+	line := strings.TrimSpace(text)
+	m := tapField(text)
+	if m != nil {
+		t.inStack = m[1] == "stack"
+	}
+	switch {
+	case m != nil && m[1] == "error" && !strings.HasPrefix(m[2], "|"):
+		c.say(m[2])
+	case m != nil && m[1] == "location", t.inStack, strings.HasPrefix(line, "at "), strings.HasPrefix(line, "at: "):
+		locateFrame(c, line)
+	case m == nil && line != "---" && line != "...":
+		c.say(line)
+	}
+}
+
+// locateFrame takes a failure's place from a JavaScript stack frame.
+func locateFrame(c *Case, frame string) {
+	if m := scriptFrame(frame); m != nil && !strings.Contains(frame, "node_modules") && !strings.Contains(frame, "node:") {
+		c.locate(m[1], m[2])
+	}
+}

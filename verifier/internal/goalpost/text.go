@@ -1,0 +1,109 @@
+package goalpost
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/proofcage/proofcage/jail"
+)
+
+func lazily(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+var (
+	goTest     = lazily(`(?m)^func (Test\w*)\(\w+ \*testing\.T\)`)
+	pythonTest = lazily(`(?m)^\s*(?:async )?def (test\w*)\(`)
+	scriptTest = lazily("(?m)\\b(?:test|it)(?:\\.\\w+)?\\(\\s*(?:'([^'\\n]+)'|\"([^\"\\n]+)\"|`([^`\\n]+)`)")
+	rustTest   = lazily(`#\[(?:\w+::)?test\](?:\s*#\[.*\])*\s*(?:async )?fn (\w+)`)
+	javaTest   = lazily(`@Test\b[^{;]*?void (\w+)\(`)
+
+	suppression = lazily(`(?i)#\s*(?:ruff:\s*)?noqa|#\s*type:\s*ignore|#\s*mypy:\s*(?:ignore|disable|allow)|#\s*pylint:\s*disable|//\s*nolint|//\s*lint:(?:file-)?ignore|` +
+		`eslint-disable|biome-ignore|@ts-(?:ignore|nocheck|expect-error)|#!?\[(?:allow|expect)\(|@SuppressWarnings|diagnostic ignored`)
+	testAware = lazily(`testing\.Testing\(\)|"test\.(?:v|run)"|--- PASS|PYTEST_|\b_pytest\b|["'](?:pytest|unittest)["'] in sys\.modules|` +
+		`JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|cfg!\(test\)|cfg\(not\(test\)\)|PROOFCAGE_(?:REPORTS|TREE)`)
+)
+
+// Declarations returns a function that lists the tests that a file's text
+// declares, or nil for a file that holds none. It goes by looks, so its answer is
+// a reason to look closer and never a verdict.
+func Declarations(file string) func(text []byte) []string {
+	var declaration *regexp.Regexp
+	switch extension := path.Ext(file); {
+	case extension == ".rs":
+		declaration = rustTest()
+	case !IsTest(file):
+		return nil
+	case extension == ".go":
+		declaration = goTest()
+	case extension == ".py":
+		declaration = pythonTest()
+	case extension == ".java":
+		declaration = javaTest()
+	case extension != "" && strings.Contains(".js .mjs .cjs .jsx .ts .mts .cts .tsx ", extension+" "):
+		declaration = scriptTest()
+	default:
+		return nil
+	}
+	return func(text []byte) []string {
+		var names []string
+		for _, m := range declaration.FindAllSubmatch(text, -1) {
+			names = append(names, string(bytes.Join(m[1:], nil)))
+		}
+		return names
+	}
+}
+
+// Remarks lists new lines that deserve a look: lint suppressions, and code that
+// asks whether it is being tested.
+func Remarks(file string, before, after []byte) []string {
+	if !isText(after) || strings.Contains(".md .rst .txt .lock ", path.Ext(file)+" ") {
+		return nil
+	}
+	old := map[string]int{}
+	for line := range strings.Lines(string(before)) {
+		old[strings.TrimSpace(line)]++
+	}
+	var remarks []string
+	number, isCode := 0, !IsTest(file) && Steers(file) == 0
+	for line := range strings.Lines(string(after)) {
+		number++
+		line = strings.TrimSpace(line)
+		if old[line]--; old[line] >= 0 {
+			continue
+		}
+		if suppression().MatchString(line) {
+			remarks = append(remarks, fmt.Sprintf("new lint suppression at %s:%d: %.120s", file, number, line))
+		} else if isCode && testAware().MatchString(line) {
+			remarks = append(remarks, fmt.Sprintf("code that knows of the test runner at %s:%d: %.120s", file, number, line))
+		}
+	}
+	return remarks
+}
+
+const maxDiffed = 1 << 20
+
+// Diff is the unified diff of one file.
+func Diff(file string, before, after jail.OverlayFile) string {
+	from, to := "a/"+file, "b/"+file
+	if before.Absent {
+		from = "/dev/null"
+	}
+	if after.Absent {
+		to = "/dev/null"
+	}
+	if isText(before.Data) && isText(after.Data) && len(before.Data)+len(after.Data) <= maxDiffed {
+		if diff := udiff.Unified(from, to, string(before.Data), string(after.Data)); diff != "" {
+			return diff
+		}
+	}
+	return fmt.Sprintf("--- %s\n+++ %s\n(not shown as text: %d bytes before, %d after)\n", from, to, len(before.Data), len(after.Data))
+}
+
+func isText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 }

@@ -1,0 +1,100 @@
+package verifier
+
+import (
+	"cmp"
+	"fmt"
+	"index/suffixarray"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+	"github.com/proofcage/proofcage/verifier/internal/evidence"
+	"github.com/proofcage/proofcage/verifier/internal/goalpost"
+)
+
+// tally counts a run's cases by test function, since the names of subtests and
+// parameter sets may hold a time or an address.
+type tally struct {
+	order        []string
+	ran, skipped map[string]int
+}
+
+func tallyOf(tests evidence.Tests) tally {
+	t := tally{ran: map[string]int{}, skipped: map[string]int{}}
+	for _, test := range tests.Cases {
+		family := cmp.Or(test.Family, test.Name)
+		switch {
+		case test.Status == evidence.Skipped:
+			t.skipped[family]++
+		case !test.Suite && (!test.Unlisted || test.Status == evidence.Passed):
+			if t.ran[family]++; t.ran[family] == 1 {
+				t.order = append(t.order, family)
+			}
+		}
+	}
+	return t
+}
+
+// lost lists the tests that ran before and no longer do.
+func lost(before, after evidence.Tests) (reasons []string) {
+	if len(before.Cases) == 0 || len(after.Cases) == 0 {
+		if was, is := before.Passed+before.Failed, after.Passed+after.Failed; is < was {
+			reasons = append(reasons, fmt.Sprintf("%s ran before, and %d now", count(was, "test"), is))
+		}
+		return reasons
+	}
+	was, is := tallyOf(before), tallyOf(after)
+	for _, name := range was.order {
+		switch {
+		case is.skipped[name] > was.skipped[name] && is.ran[name] <= was.ran[name]:
+			reasons = append(reasons, name+" is now skipped")
+		case is.ran[name] == 0:
+			reasons = append(reasons, name+" no longer runs")
+		case is.ran[name] < was.ran[name]:
+			reasons = append(reasons, fmt.Sprintf("%s has lost %s", name, count(was.ran[name]-is.ran[name], "case")))
+		}
+	}
+	// What did not build named no tests, so all that can be asked is that it has some now.
+	for _, suite := range before.Cases {
+		if !suite.Suite || suite.Status != evidence.Failed || suite.Package == "" {
+			continue
+		}
+		has := func(status evidence.Status) bool {
+			return slices.ContainsFunc(after.Cases, func(c evidence.Case) bool { return c.Package == suite.Package && c.Status == status })
+		}
+		if has(evidence.Skipped) {
+			reasons = append(reasons, suite.Name+" did not load before, and now skips tests")
+		} else if !has(evidence.Passed) && !has(evidence.Failed) && slices.ContainsFunc(after.Cases, func(c evidence.Case) bool { return c.Package != "" && !c.Suite }) {
+			reasons = append(reasons, suite.Name+" did not load before, and now runs no tests")
+		}
+	}
+	return reasons
+}
+
+// unreported lists the tests that files seem to declare and that a run did not
+// mention.
+func (a *attempt) unreported(c detect.Check, tests evidence.Tests, files []string, root fs.FS) (missing []evidence.Case) {
+	names := tallyOf(tests)
+	for name := range names.skipped {
+		names.order = append(names.order, name)
+	}
+	index := suffixarray.New([]byte(strings.Join(names.order, "\n") + "\n"))
+	declared := map[string]int{}
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
+		declarations := goalpost.Declarations(file)
+		if declarations == nil || !c.Covers(file) {
+			continue
+		}
+		version, _ := readVersion(root, file) // One that cannot be read declares nothing.
+		for _, name := range declarations(version.Data) {
+			if declared[name]++; len(index.Lookup([]byte(name+"\n"), declared[name])) < declared[name] {
+				missing = append(missing, evidence.Case{Name: name, File: a.options.Workspace + "/" + file})
+			}
+		}
+		if len(missing) >= modelFindings {
+			return missing[:modelFindings]
+		}
+	}
+	return missing
+}

@@ -1,0 +1,153 @@
+package verifier
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+	"github.com/proofcage/proofcage/verifier/internal/evidence"
+)
+
+// checkStatic runs a compiler or linter, and blocks on the findings that are new.
+func (a *attempt) checkStatic(ctx context.Context, c detect.Check, in view, check *Check) error {
+	c.Format = evidence.Reports
+	now, err := a.execute(ctx, c, in, nil)
+	if err != nil || a.excuse(c, now, check) {
+		return err
+	}
+	if now.ok() && (!c.Warns || len(now.findings.List) == 0) {
+		check.Status = StatusPassed
+		return nil
+	}
+	finished := now.result.Status != jail.StatusTimeout && now.result.Status != jail.StatusOutOfMemory && !now.findings.Overflowed
+	var before *execution
+	if finished && !c.Compiles && (!c.Configured || a.inSession() && len(now.findings.List) > 0) {
+		if before, err = a.atStart(ctx, c, now); err != nil {
+			return err
+		}
+		if before != nil && before.ok() && !c.Warns {
+			before = nil
+		}
+	}
+	findings := a.sortFindings(c, now, before)
+	fresh := check.setFindings(findings)
+	old := len(findings) - fresh
+	check.Status, check.Failed = StatusFailed, fresh
+	switch {
+	case fresh > 0 && old > 0:
+		check.Detail = fmt.Sprintf("%s, and %d from before", count(fresh, "new finding"), old)
+	case fresh > 0 && finished:
+		check.Detail = count(fresh, "finding")
+	case old > 0:
+		check.Status, check.Detail = StatusPassed, count(old, "finding")+" from before, and none new"
+	case before != nil && withoutDigits(before.output) == withoutDigits(now.output):
+		check.Status, check.Detail = StatusSkipped, "fails just as it did before ("+a.ending(now)+"), so it checks nothing"
+	default:
+		check.Detail = a.ending(now)
+	}
+	return nil
+}
+
+// sortFindings tells new findings from those of the baseline. Line numbers move,
+// so a finding is known by its file, its message and the text of its line.
+func (a *attempt) sortFindings(c detect.Check, now execution, before *execution) []Finding {
+	places := map[string]string{}
+	locate := func(file string) string {
+		if _, ok := places[file]; !ok {
+			places[file] = a.locate(c.Dir, file)
+		}
+		return places[file]
+	}
+	findings := make([]Finding, len(now.findings.List))
+	for i, f := range now.findings.List {
+		findings[i] = Finding{File: locate(f.File), Line: f.Line, Message: f.Message, Kind: KindNew, Blocking: true}
+	}
+	if before == nil {
+		return findings
+	}
+	oldText, newText := a.linesOf(*a.before), a.linesOf(view{})
+	old := slices.Clone(before.findings.List)
+	for i := range old {
+		old[i].File = locate(old[i].File)
+	}
+	cutShort := slices.ContainsFunc(old, func(f evidence.Finding) bool { return f.Fatal })
+	// The passes match a finding that stayed, one whose line was edited, and one
+	// that moved to another file.
+	for _, by := range []struct{ file, text bool }{{true, true}, {true, false}, {false, true}} {
+		key := func(file, message string, lines func(string) []string, line int) (key [3]string) {
+			key[0] = withoutDigits(message)
+			if by.file {
+				key[1] = file
+			}
+			if by.text {
+				key[2] = lineAt(lines(file), line)
+			}
+			return key
+		}
+		unmatched := map[[3]string][]evidence.Finding{}
+		for _, f := range old {
+			k := key(f.File, f.Message, oldText, f.Line)
+			unmatched[k] = append(unmatched[k], f)
+		}
+		for i, f := range findings {
+			if k := key(f.File, f.Message, newText, f.Line); f.Blocking && len(unmatched[k]) > 0 {
+				unmatched[k] = unmatched[k][1:]
+				findings[i].Kind, findings[i].Blocking = KindExisting, now.findings.List[i].Fatal && isCompiler(c)
+			}
+		}
+		old = nil
+		for _, rest := range unmatched {
+			old = append(old, rest...)
+		}
+	}
+	// A tool that stopped at a syntax error never got to the rest, so there a
+	// finding is as old as its line.
+	for i, f := range findings {
+		if cutShort && !now.findings.List[i].Fatal && slices.Contains(oldText(f.File), lineAt(newText(f.File), f.Line)) {
+			findings[i].Kind, findings[i].Blocking = KindExisting, false
+		}
+	}
+	return findings
+}
+
+// isCompiler reports whether a tool's syntax errors mean that the project does not
+// build. A linter also reads samples and templates that were never meant to.
+func isCompiler(c detect.Check) bool { return c.Name == "tsc" || c.Name == "go vet" }
+
+// linesOf returns a reader of the trimmed lines of files in a view.
+func (a *attempt) linesOf(in view) func(file string) []string {
+	read := map[string][]string{}
+	return func(file string) []string {
+		if _, ok := read[file]; !ok {
+			version, overlaid := in.files[file]
+			if !overlaid {
+				version, _ = readVersion(a.options.Sandbox.Files(), file) // Without its text, a finding still matches by message.
+			}
+			read[file] = nil
+			for line := range strings.Lines(string(version.Data)) {
+				read[file] = append(read[file], strings.TrimSpace(line))
+			}
+		}
+		return read[file]
+	}
+}
+
+func lineAt(lines []string, number int) string {
+	if number < 1 || number > len(lines) {
+		return ""
+	}
+	return lines[number-1]
+}
+
+func withoutDigits(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return -1
+		}
+		return r
+	}, text)
+}

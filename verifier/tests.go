@@ -1,0 +1,212 @@
+package verifier
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+	"github.com/proofcage/proofcage/verifier/internal/evidence"
+	"github.com/proofcage/proofcage/verifier/internal/goalpost"
+)
+
+// pytestFoundNothing is the exit code with which pytest and unittest say so.
+const pytestFoundNothing = 5
+
+// checkTests runs one suite and judges what it reported.
+func (a *attempt) checkTests(ctx context.Context, c detect.Check, check *Check) error {
+	now, err := a.execute(ctx, c, a.here, check)
+	if err != nil {
+		return err
+	}
+	a.results[keyOf(c)] = now.tests
+	check.Passed, check.Failed, check.Skipped = now.tests.Passed, now.tests.Failed, now.tests.Skipped
+	if a.excuse(c, now, check) {
+		if check.Status == StatusSkipped && slices.ContainsFunc(a.changed, c.Covers) {
+			check.Status = StatusUnverified
+		}
+		return nil
+	}
+	for _, test := range now.tests.Cases {
+		if test.Status == evidence.Passed || test.Status == evidence.Skipped {
+			check.others = append(check.others, otherTest{test.Name, test.Status == evidence.Skipped})
+		}
+	}
+	failures := a.failures(c, now)
+	flaky, err := a.flakyAmong(ctx, c, a.here, now, failures)
+	if err != nil {
+		return err
+	}
+	findings, fresh, err := a.sortFailures(ctx, c, now, failures, flaky)
+	if err != nil {
+		return err
+	}
+	blocking := check.setFindings(findings)
+	check.Passed, check.Failed = check.Passed+len(flaky), max(0, check.Failed-len(flaky))
+	if len(failures) > 0 {
+		check.Failed = len(failures) - len(flaky)
+	}
+	switch {
+	case now.cutOff():
+		check.Status, check.Detail = StatusFailed, a.ending(now)
+		if i := slices.IndexFunc(failures, func(f evidence.Case) bool { return f.Status == evidence.Running }); i >= 0 {
+			check.Detail += " in " + failures[i].Name
+		}
+	case blocking > 0:
+		check.Status, check.Detail = StatusFailed, count(blocking, "test")+" failed"
+		if fresh < blocking {
+			check.Detail += fmt.Sprintf(" (%d new, %d failing before too)", fresh, blocking-fresh)
+		}
+	case len(failures) == 0 && now.failed():
+		check.Status, check.Detail = StatusFailed, a.ending(now)
+	default:
+		check.Status, check.Detail = a.weigh(c, now, check.Passed)
+	}
+	return nil
+}
+
+func (e execution) cutOff() bool {
+	return e.result.Status == jail.StatusTimeout || e.result.Status == jail.StatusOutOfMemory
+}
+
+// failed believes a report of failure even from a runner that exits 0.
+func (e execution) failed() bool {
+	foundNothing := e.result.ExitCode == pytestFoundNothing && e.tests.Read && e.tests.Passed == 0
+	return e.tests.Failed > 0 || !e.ok() && !foundNothing
+}
+
+// weigh says what a run in which nothing blocks is evidence of.
+func (a *attempt) weigh(c detect.Check, e execution, passed int) (status, detail string) {
+	switch {
+	case !e.tests.Read && c.Configured:
+		return StatusPassed, "counted by its exit code: its output could not be read"
+	case passed > 0 && (e.reported || !c.NeedsReport):
+		return StatusPassed, ""
+	case passed == 0 && e.tests.Failed > 0:
+		return StatusUnverified, "no test passed, and those that failed are known to"
+	case passed == 0 && e.tests.Skipped > 0:
+		return StatusUnverified, "every test was skipped"
+	case !c.Configured && len(a.plan.Tests) > 1 && !slices.ContainsFunc(a.changed, c.Covers) &&
+		!slices.ContainsFunc(a.files, func(file string) bool { return c.Covers(file) && goalpost.IsTest(file) }):
+		return StatusSkipped, "the project has no tests"
+	case passed == 0 && e.tests.Read, c.Format == evidence.GoJSON:
+		return StatusUnverified, "no test ran"
+	}
+	return StatusUnverified, "it exited 0 with no report of any test; to count it by its exit code, name it as `tests` under [verify]"
+}
+
+// failures lists the tests that failed or never ended. A parent that only
+// repeats its subtests is left out.
+func (a *attempt) failures(c detect.Check, e execution) []evidence.Case {
+	var failures []evidence.Case
+	parents := map[string]bool{}
+	unfinished := false
+	for _, test := range e.tests.Cases {
+		if test.Status == evidence.Running && !test.Paused && !unfinishedIsNoise(e) {
+			unfinished = true
+			test.Message = strings.TrimSpace("did not finish: " + a.ending(e) + "\n" + test.Message)
+		} else if test.Status != evidence.Failed {
+			continue
+		}
+		failures = append(failures, test)
+		for name := test.Name; test.Family != "" && len(name) > len(test.Family) && strings.Contains(name, "/"); {
+			name = name[:strings.LastIndex(name, "/")]
+			parents[name] = true
+		}
+	}
+	failures = slices.DeleteFunc(failures, func(f evidence.Case) bool {
+		return parents[f.Name] && (f.Message == "" || f.Status == evidence.Running)
+	})
+	if e.cutOff() && !unfinished {
+		// This runner names a test only when it ends.
+		for _, test := range a.unreported(c, e.tests, slices.Concat(a.files, a.changed), a.options.Sandbox.Files()) {
+			test.Message = "never reported, so it or one like it did not finish: " + a.ending(e)
+			failures = append(failures, test)
+		}
+	}
+	return failures
+}
+
+// unfinishedIsNoise is true of a run that plainly reached its end, where a result
+// that seems to be missing was only garbled by what a test printed.
+func unfinishedIsNoise(e execution) bool { return e.ok() && e.tests.Concluded }
+
+// flakyAmong runs a failing suite once more, and returns the tests that then pass.
+func (a *attempt) flakyAmong(ctx context.Context, c detect.Check, in view, first execution, failures []evidence.Case) (map[string]bool, error) {
+	var packages []string
+	for _, f := range failures {
+		if !f.Suite && !a.isKnown(f) && !slices.Contains(packages, f.Package) {
+			packages = append(packages, f.Package)
+		}
+	}
+	if len(packages) == 0 || first.cutOff() {
+		return nil, nil
+	}
+	if c.Again != nil {
+		c.Script = c.Again(packages)
+	}
+	c.Command += "  # again, to tell flaky tests"
+	second, err := a.execute(ctx, c, in, nil)
+	flaky := map[string]bool{}
+	passed := map[string]bool{}
+	for _, test := range second.tests.Cases {
+		if seen, ok := passed[test.Name]; !ok || seen {
+			passed[test.Name] = test.Status == evidence.Passed
+		}
+	}
+	for _, f := range failures {
+		if passed[f.Name] && f.Status == evidence.Failed || f.Unlisted && !second.failed() && second.tests.Passed > 0 {
+			flaky[f.Name] = true
+		}
+	}
+	return flaky, err
+}
+
+// isKnown matches a test's whole name, or its end, against the operator's list.
+func (a *attempt) isKnown(test evidence.Case) bool {
+	return slices.ContainsFunc(a.known, func(known string) bool {
+		return slices.ContainsFunc([]string{test.Name, test.Family}, func(name string) bool {
+			rest, ok := strings.CutSuffix(name, known)
+			return ok && known != "" && (rest == "" || strings.ContainsAny(rest[len(rest)-1:], ".:/") || strings.HasSuffix(rest, " > "))
+		})
+	})
+}
+
+// sortFailures gives each failure its kind, and counts the new ones.
+func (a *attempt) sortFailures(ctx context.Context, c detect.Check, now execution, failures []evidence.Case, flaky map[string]bool) (findings []Finding, fresh int, err error) {
+	failedBefore := map[string]bool{}
+	if !now.cutOff() && slices.ContainsFunc(failures, func(f evidence.Case) bool { return !flaky[f.Name] && !a.isKnown(f) }) {
+		before, err := a.atStart(ctx, c, now)
+		if err != nil {
+			return nil, 0, err
+		}
+		if before != nil {
+			for _, test := range before.tests.Cases {
+				failedBefore[test.Name] = failedBefore[test.Name] || test.Status == evidence.Failed
+			}
+		}
+	}
+	for i, f := range failures {
+		finding := Finding{Name: f.Name, File: f.File, Line: f.Line, Message: f.Message, Kind: KindNew, Blocking: true}
+		if i < 10*maxFindings {
+			finding.File = a.locate(c.Dir, f.File)
+		}
+		switch {
+		case flaky[f.Name]:
+			finding.Kind, finding.Blocking = KindFlaky, false
+		case a.isKnown(f):
+			finding.Kind, finding.Blocking = KindKnown, false
+		case failedBefore[f.Name]:
+			finding.Kind = KindExisting
+			a.failedAtStart = append(a.failedAtStart, f.Name)
+		default:
+			fresh++
+		}
+		findings = append(findings, finding)
+	}
+	return findings, fresh, nil
+}
+
+func keyOf(c detect.Check) string { return c.Dir + "\x00" + c.Script }

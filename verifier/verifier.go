@@ -1,0 +1,248 @@
+// Package verifier decides whether work is done, from evidence alone. It runs a
+// project's static checks, tests and runtime probes in a jail and binds the
+// verdict to one exact tree. It never runs anything outside the jail, never
+// reads the workspace but through it, and never says Verified of tests that did
+// not run, or that were weakened without the operator's consent.
+package verifier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/verifier/internal/detect"
+)
+
+// Trees records states of the workspace, without its ignored files, by name.
+type Trees interface {
+	// Snapshot records the workspace as it is. Equal states have equal names.
+	Snapshot(ctx context.Context) (tree string, err error)
+	// Changed lists the files that differ between two trees.
+	Changed(from, to string) ([]string, error)
+	// FS opens a tree.
+	FS(tree string) fs.FS
+}
+
+// Options say what a Verifier checks.
+type Options struct {
+	Sandbox jail.Sandbox
+	// Workspace is the project's absolute path in the jail.
+	Workspace string
+	Trees     Trees
+	// Baseline is the tree at which a session began, which fixes the checks. If it
+	// is empty the changes are the operator's own: checks are detected afresh,
+	// nothing waits to be accepted, and git's HEAD says which findings are old.
+	Baseline string
+	// Static, Tests and Smoke are shell commands. The first two are detected when
+	// nil, and switched off when empty.
+	Static, Tests, Smoke []string
+	Probes               []Probe
+	// KnownFailures names tests whose failure does not block.
+	KnownFailures []string
+	// Chromium is the browser for page probes. Empty means to look on PATH.
+	Chromium string
+	// Timeout bounds each check. Zero means none.
+	Timeout time.Duration
+	// ArtifactDir is the host directory for screenshots.
+	ArtifactDir string
+}
+
+// Run holds what differs from one verification to the next. All of it is optional.
+type Run struct {
+	Grant jail.Grant
+	// Progress is given the report so far, which it may keep. Calls do not overlap.
+	Progress func(Report)
+	OnAlert  func(jail.Alert)
+	// Skip abandons the running check each time it yields.
+	Skip <-chan struct{}
+	// Output receives what the checks print, as plain lines.
+	Output io.Writer
+	// OnProcess is told of each command as it starts.
+	OnProcess func(command string, p jail.Process)
+}
+
+// Verifier checks one workspace, again and again. It is safe for concurrent use.
+type Verifier struct {
+	options Options
+	// seen is the state that the last verdict was about.
+	seen atomic.Pointer[state]
+
+	// busy guards the rest, and is held for a whole verification.
+	busy sync.Mutex
+	plan detect.Plan
+	// files lists the tree from which the plan was made.
+	files []string
+	// lateNote is set once checks were detected after the session began.
+	lateNote string
+	known    []string
+	// reusable is the last report, if checking its state again would teach nothing.
+	reusable *Report
+	// failedAtStart names the tests that fail in the last report and did so before.
+	failedAtStart []string
+	// past holds the results of checks on the baseline, by script and directory.
+	past map[string]execution
+	// litters is set once the checks have been seen to change the tree.
+	litters bool
+	posts   goalposts
+}
+
+// state identifies what a verdict is about.
+type state struct {
+	tree, fingerprint string
+	ignored           ignoredPlaces
+}
+
+// New fixes the checks of a session. It runs nothing.
+func New(options Options) (*Verifier, error) {
+	for _, probe := range options.Probes {
+		if err := probe.validate(); err != nil {
+			return nil, err
+		}
+	}
+	v := &Verifier{options: options, known: slices.Clone(options.KnownFailures), past: map[string]execution{}}
+	if !v.inSession() {
+		return v, nil
+	}
+	if err := v.planFrom(options.Baseline); err != nil {
+		return nil, err
+	}
+	v.freeze()
+	return v, nil
+}
+
+func (v *Verifier) inSession() bool { return v.options.Baseline != "" }
+
+func (v *Verifier) planFrom(tree string) (err error) {
+	root := v.options.Trees.FS(tree)
+	if v.files, err = listFiles(root); err != nil {
+		return fmt.Errorf("listing the workspace's files: %w", err)
+	}
+	v.plan = detect.Detect(root, v.files)
+	configured := func(commands []string, detected []detect.Check) []detect.Check {
+		if commands == nil {
+			return detected
+		}
+		var checks []detect.Check
+		for _, command := range commands {
+			checks = append(checks, detect.Configured(root, command))
+		}
+		return checks
+	}
+	v.plan.Static, v.plan.Tests = configured(v.options.Static, v.plan.Static), configured(v.options.Tests, v.plan.Tests)
+	return nil
+}
+
+func listFiles(root fs.FS) ([]string, error) {
+	var files []string
+	err := fs.WalkDir(root, ".", func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files = append(files, file)
+		}
+		return err
+	})
+	return files, err
+}
+
+// Verify runs the three layers, unless the last report is about this very state.
+// A cancelled ctx gives Unverified. An error means that the jail or the record of
+// trees failed.
+func (v *Verifier) Verify(ctx context.Context, run Run) (Report, error) {
+	v.busy.Lock()
+	defer v.busy.Unlock()
+	began := time.Now()
+	a := &attempt{Verifier: v, run: run}
+	err := a.verify(ctx)
+	if errors.Is(err, errLittered) {
+		v.litters = true
+		a = &attempt{Verifier: v, run: run, isSecond: true}
+		err = a.verify(ctx)
+	}
+	switch {
+	case a.reused:
+		return v.reusable.clone(), nil
+	case ctx.Err() != nil:
+		a.abandon("stopped before the checks finished")
+	case err != nil:
+		a.abandon(err.Error())
+		return a.report, err
+	}
+	a.report.Millis = time.Since(began).Milliseconds()
+	if !a.inconclusive {
+		kept := a.report.clone()
+		v.reusable = &kept
+	}
+	return a.report, nil
+}
+
+// Stale reports whether the tree or the dependency folders differ from those of
+// the last verdict, or there is none.
+func (v *Verifier) Stale(ctx context.Context) bool {
+	seen := v.seen.Load()
+	if seen == nil {
+		return true
+	}
+	tree, err := v.options.Trees.Snapshot(ctx)
+	return err != nil || tree != seen.tree || seen.ignored.scan(v.options.Sandbox.Files()).fingerprint() != seen.fingerprint
+}
+
+// AcceptChangedTests makes the change that the last report showed as Weakened
+// the new original. It reports whether one was waiting. Call Verify afterwards.
+func (v *Verifier) AcceptChangedTests() bool {
+	if !v.busy.TryLock() {
+		return false
+	}
+	defer v.busy.Unlock()
+	pending := v.posts.pending
+	if pending == nil {
+		return false
+	}
+	v.posts.pending = nil
+	maps.Copy(v.posts.originals, pending.files)
+	maps.Copy(v.posts.expected, pending.tests)
+	maps.Copy(v.posts.installed, pending.installed)
+	maps.DeleteFunc(v.posts.installed, func(_ string, s stamp) bool { return s.absent })
+	v.posts.accepted = append(v.posts.accepted, pending.shown...)
+	if v.reusable != nil {
+		v.reusable.Weakened = nil
+		v.reusable.Notes = append(v.reusable.Notes, acceptedNote(pending.shown))
+		v.reusable.conclude()
+	}
+	return true
+}
+
+// AcceptKnownFailures lists as known the tests that fail in the last report and
+// failed at the start too, and returns their names. Call Verify afterwards.
+func (v *Verifier) AcceptKnownFailures() []string {
+	if !v.busy.TryLock() {
+		return nil
+	}
+	defer v.busy.Unlock()
+	names := v.failedAtStart
+	if len(names) > 0 {
+		v.known, v.failedAtStart, v.reusable = append(v.known, names...), nil, nil
+	}
+	return names
+}
+
+// Detect returns the commands that would be run for a workspace with no settings.
+func Detect(workspace fs.FS, files []string) (static, tests []string) {
+	plan := detect.Detect(workspace, files)
+	commands := func(checks []detect.Check) (all []string) {
+		for _, check := range checks {
+			if check.Dir != "." {
+				check.Command = "cd " + detect.Quote(check.Dir) + " && " + check.Command
+			}
+			all = append(all, check.Command)
+		}
+		return all
+	}
+	return commands(plan.Static), commands(plan.Tests)
+}
