@@ -24,6 +24,9 @@ const (
 	pollInterval = 25 * time.Millisecond
 )
 
+// ErrBadProbe marks a probe whose settings do not fit together.
+var ErrBadProbe = errors.New("cannot use the probe")
+
 // Probe is a runtime check: a Command, or a Server with a URL to fetch or a Page
 // to load in Chromium. A Page that is a file in the workspace needs no Server.
 type Probe struct {
@@ -59,7 +62,7 @@ func (p Probe) validate() error {
 		}
 	}
 	if problem != nil {
-		return fmt.Errorf("probe %q: %w", cmp.Or(p.title(), p.Server), problem)
+		return fmt.Errorf("%w %q: %w", ErrBadProbe, cmp.Or(p.title(), p.Server), problem)
 	}
 	return nil
 }

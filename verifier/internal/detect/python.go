@@ -137,7 +137,9 @@ func pythonEnvOf(p project) pythonEnv {
 	candidates, up := "", ""
 	for range p.upward() {
 		for _, name := range VirtualEnvs() {
-			candidates += " " + up + name
+			if candidates += " " + up + name; env.shown == "" && p.has(up+name+"/pyvenv.cfg") {
+				env.shown, env.python = up+name+"/bin/", "python"
+			}
 		}
 		up += "../"
 	}
