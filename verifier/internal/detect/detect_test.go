@@ -1,0 +1,60 @@
+package detect
+
+import (
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"pgregory.net/rapid"
+)
+
+func TestProjectsGetTheirOwnTools(t *testing.T) {
+	const script = `{"scripts": {"test": "jest"}}`
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  string
+	}{
+		"nothing":                 {map[string]string{"README": ""}, ""},
+		"Go beside its Makefile":  {map[string]string{"go.mod": "", "a_test.go": "", "Makefile": "all:\ntest:\n"}, "go build -o /dev/null ./...; go vet ./...; go test ./..."},
+		"samples are left alone":  {map[string]string{"examples/a/package.json": script, "testdata/go.mod": "", "testdata/a.go": ""}, ""},
+		"uv":                      {map[string]string{"pyproject.toml": "[tool.mypy]\nfiles = ['a']\n[tool.pytest]", "uv.lock": "", "a.py": ""}, "uv run ruff check .; uv run mypy; uv run python -m pytest"},
+		"poetry":                  {map[string]string{"pyproject.toml": "[tool.poetry]", "tests/test_a.py": "def test_a(): pass"}, "poetry run ruff check .; poetry run python -m pytest"},
+		"loose Python":            {map[string]string{"tests/test_a.py": "import unittest", ".venv/pyvenv.cfg": ""}, ".venv/bin/ruff check .; .venv/bin/python -m unittest discover -v -b -s tests"},
+		"npm's placeholder":       {map[string]string{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}, ""},
+		"a manifest with a BOM":   {map[string]string{"package.json": "\xef\xbb\xbf" + script, "yarn.lock": ""}, "yarn test"},
+		"a workspace's script":    {map[string]string{"package.json": script, "pnpm-workspace.yaml": "", "pnpm-lock.yaml": "", "a/package.json": script}, "pnpm test"},
+		"a workspace's members":   {map[string]string{"package.json": `{"workspaces": ["a"]}`, "a/package.json": script, "b/package.json": script}, "a: npm test; b: npm test"},
+		"a Cargo workspace":       {map[string]string{"Cargo.toml": "[workspace]", "a/Cargo.toml": ""}, "cargo check --workspace; cargo clippy --workspace; cargo test --workspace"},
+		"Maven modules":           {map[string]string{"pom.xml": "<module>a</module>", "a/pom.xml": ""}, "mvn -B compile; mvn -B test"},
+		"make test before check":  {map[string]string{"Makefile": "X := a:b\r\n.PHONY: all\r\nall check test: a\r\n", "lib/Makefile": "test:"}, "make; make test"},
+		"no unknown default goal": {map[string]string{"Makefile": "deploy:\ncheck:\n"}, "make check"},
+	} {
+		tree := fstest.MapFS{}
+		for file, text := range c.files {
+			tree[file] = &fstest.MapFile{Data: []byte(text)}
+		}
+		plan := Detect(tree, slices.Sorted(maps.Keys(tree)))
+		var got []string
+		for _, check := range append(plan.Static, plan.Tests...) {
+			got = append(got, strings.TrimPrefix(check.Dir+": ", ".: ")+check.Command)
+			if out, err := exec.Command("sh", "-n", "-c", check.Script).CombinedOutput(); err != nil {
+				t.Errorf("%s: the script of %s does not parse: %s", name, check.Name, out)
+			}
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestQuotedTextStaysOneWord(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringOfN(rapid.RuneFrom([]rune("a/ '\"$`\\\n;*~#é")), 0, 12, -1).Draw(t, "text")
+		if out, err := exec.Command("sh", "-c", "printf '[%s]' "+Quote(text)).Output(); err != nil || string(out) != "["+text+"]" {
+			t.Fatalf("got %q, %v", out, err)
+		}
+	})
+}
