@@ -161,7 +161,9 @@ type Rule struct {
 	Tier            string   `toml:"tier,omitempty" json:"tier,omitempty"`
 	Examples        []string `toml:"examples,omitempty" json:"examples,omitempty"`
 	Counterexamples []string `toml:"counterexamples,omitempty" json:"counterexamples,omitempty"`
-	// Exact makes Command, Path and Host literal text, and not patterns.
+	// Dir is where the command runs. With Exact, empty means the workspace's root.
+	Dir string `toml:"dir,omitempty" json:"dir,omitempty"`
+	// Exact makes Tool, Command and Path whole, literal text, and not patterns.
 	Exact bool `toml:"exact,omitempty" json:"exact,omitempty"`
 	// Network lets an allow rule cover a command's request for public hosts.
 	Network bool `toml:"network,omitempty" json:"network,omitempty"`

@@ -111,6 +111,9 @@ func baseURL(text string, p places) (string, error) {
 
 func hostPattern(text string, _ places) (string, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
+	if _, err := netip.ParsePrefix(text); err == nil {
+		return text, nil
+	}
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
 		host, port = strings.Trim(text, "[]"), "1"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/policy"
 )
 
 // load returns the checked configuration of an existing workspace, with the
@@ -16,16 +17,21 @@ func (a *app) load() (config.Config, error) {
 	if _, err := os.Stat(a.dir); err != nil {
 		return config.Config{}, fmt.Errorf("cannot work in %s: %w", a.dir, errors.Unwrap(err))
 	}
-	return a.loadSettings()
+	cfg, _, err := a.loadPolicy()
+	return cfg, err
 }
 
-// loadSettings is load for a command that never looks into the workspace.
-func (a *app) loadSettings() (config.Config, error) {
+// loadPolicy is load for a workspace that need not exist.
+func (a *app) loadPolicy() (config.Config, *policy.Policy, error) {
 	cfg, err := config.Load(config.Overrides{
 		Dir: a.dir, File: a.configFile, Model: a.model, BaseURL: a.baseURL, Provider: a.provider, Mode: a.mode, Tier: a.tier,
 	}, os.Environ())
 	if err != nil {
-		return cfg, err
+		return cfg, nil, err
+	}
+	rules, err := policy.New(cfg)
+	if err != nil {
+		return cfg, nil, err
 	}
 	notes := cfg.Notes
 	if len(cfg.Withheld) > 0 {
@@ -35,5 +41,5 @@ func (a *app) loadSettings() (config.Config, error) {
 	for _, note := range notes {
 		fmt.Fprintln(os.Stderr, "proofcage:", event.Printable(note))
 	}
-	return cfg, nil
+	return cfg, rules, nil
 }
