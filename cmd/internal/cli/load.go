@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/proofcage/proofcage/config"
@@ -33,13 +34,17 @@ func (a *app) loadPolicy() (config.Config, *policy.Policy, error) {
 	if err != nil {
 		return cfg, nil, err
 	}
-	notes := cfg.Notes
-	if len(cfg.Withheld) > 0 {
-		notes = append(notes, fmt.Sprintf("%s is not trusted, so these are ignored: %s (review it with `proofcage trust`)",
-			config.ProjectFile, strings.Join(cfg.Withheld, ", ")))
-	}
-	for _, note := range notes {
-		fmt.Fprintln(os.Stderr, "proofcage:", event.Printable(note))
+	for _, warning := range configWarnings(cfg) {
+		fmt.Fprintln(os.Stderr, "proofcage:", event.Line(warning))
 	}
 	return cfg, rules, nil
+}
+
+// configWarnings says which settings were left unused.
+func configWarnings(cfg config.Config) []string {
+	if len(cfg.Withheld) == 0 {
+		return cfg.Notes
+	}
+	return append(slices.Clip(cfg.Notes), fmt.Sprintf("%s is not trusted, so these are ignored: %s (review it with `proofcage trust`)",
+		config.ProjectFile, strings.Join(cfg.Withheld, ", ")))
 }
