@@ -10,13 +10,17 @@ import (
 	"github.com/proofcage/proofcage/ui/internal/paint"
 )
 
+// mostFiles is how many lines the dialog gives to the files of a rehearsal.
+const mostFiles = 5
+
 // layout is a question laid out for a width.
 type layout struct {
 	theme     *paint.Theme
 	width     int
 	rehearsal *event.Rehearsal
-	// subject is what is asked for, facts what it means, and effects its changes.
-	subject, facts, effects []string
+	// subject is what is asked for and facts what it means. The dialog must show
+	// these and diff whole, and shows as many of files as there is room for.
+	subject, facts, diff, files []string
 }
 
 func title(q event.Pending) string {
@@ -65,7 +69,7 @@ func facts(t *paint.Theme, q event.Pending, home string, width int) []string {
 	out = append(out, t.Fact("Why", t.Plain, q.Reason, width)...)
 	out = append(out, t.Fact("Grants", t.Plain, strings.Join(q.Grants, "\n"), width)...)
 	if slices.Contains(q.Choices, event.ForSession) || slices.Contains(q.Choices, event.Always) {
-		out = append(out, t.Fact("s, a", t.Plain, q.Scope, width)...)
+		out = append(out, t.Fact("Scope", t.Plain, q.Scope, width)...)
 	}
 	r := q.Rehearsal
 	if r == nil {
@@ -162,23 +166,31 @@ func details(t *paint.Theme, q event.Pending, home string, width int) []string {
 }
 
 func (d *Dialog) layOut(width int) layout {
-	const listed = 5
 	t, q := d.env.Theme, d.question()
 	if l := d.layout; l.theme != t || l.width != width || l.rehearsal != q.Rehearsal {
-		d.layout = layout{t, width, q.Rehearsal, subject(t, q, width), facts(t, q, d.env.Home, width), t.Diff(q.Diff, width)}
+		d.layout = layout{t, width, q.Rehearsal, subject(t, q, width), facts(t, q, d.env.Home, width), t.Diff(q.Diff, width), nil}
 		if q.Rehearsal != nil {
-			lines := changes(t, q.Rehearsal)
-			if len(lines) > listed+1 {
-				lines = append(lines[:listed], keys.Details.As("lists the rest, with diffs").Show(t))
-			}
-			d.layout.effects = append(d.layout.effects, paint.Prefix(strings.Repeat(" ", paint.FactColumn), lines)...)
+			d.layout.files = changes(t, q.Rehearsal)
 		}
 	}
 	return d.layout
 }
 
+// someFiles returns up to n lines of the rehearsal's files.
+func (l layout) someFiles(n int) []string {
+	lines := l.files
+	if n < 1 {
+		return nil
+	}
+	if len(lines) > n {
+		lines = append(lines[:n-1:n-1], keys.Details.As("lists them all, with diffs").Show(l.theme))
+	}
+	return paint.Prefix(strings.Repeat(" ", paint.FactColumn), lines)
+}
+
 // controls are the lines at the bottom: the answers, or the field being written.
 func (d *Dialog) controls(width int, focused bool) []string {
+	const oneLineOfAnswers = 82
 	t := d.env.Theme
 	switch {
 	case d.env.Session == nil:
@@ -192,6 +204,9 @@ func (d *Dialog) controls(width int, focused bool) []string {
 	}
 	lines := []string{""}
 	for _, o := range d.options() {
+		if o.Binding == keys.DenyWhy && width < oneLineOfAnswers {
+			o.Hint = "deny+reason"
+		}
 		text := t.Warn(t.Bold(o.Key())) + " " + o.Hint
 		if d.held != nil && d.held.deliberate && o.Matches(d.held.key) {
 			text = t.Warn(t.Reverse(o.Key() + " " + o.Hint))
@@ -208,18 +223,19 @@ func (d *Dialog) controls(width int, focused bool) []string {
 // Height is how many lines the dialog would like.
 func (d *Dialog) Height(width int, focused bool) int {
 	l := d.layOut(width - paint.BoxMargin)
-	return len(l.subject) + len(l.facts) + len(l.effects) + len(d.controls(width-paint.BoxMargin, focused)) + 3
+	return len(l.subject) + len(l.facts) + len(l.diff) + min(len(l.files), mostFiles) + len(d.controls(width-paint.BoxMargin, focused)) + 3
 }
 
 // View implements pane.Pane.
 func (d *Dialog) View(width, height int, focused bool) []string {
 	t, room := d.env.Theme, width-paint.BoxMargin
 	l, controls := d.layOut(room), d.controls(room, focused)
-	body, pinned := slices.Concat(l.subject, l.facts, l.effects), []string(nil)
 	d.page = max(height-3-len(controls), 1)
+	body, pinned := slices.Concat(l.subject, l.facts, l.diff), []string(nil)
+	body = append(body, l.someFiles(min(d.page-len(body), mostFiles))...)
 	// A long command scrolls by itself, so that what it does stays in sight.
 	if len(l.subject)+len(l.facts) > d.page && len(l.facts)+3 <= d.page {
-		body, pinned = slices.Concat(l.subject, l.effects), l.facts
+		body, pinned = slices.Concat(l.subject, l.diff), l.facts
 		d.page -= len(pinned)
 	}
 	d.top = max(min(d.top, len(body)-d.page), 0)

@@ -71,6 +71,7 @@ func (p *Pane) applyToCall(e event.Event) {
 	}
 	if e.Step != nil {
 		const inSight = 8
+		c.step = e.Step
 		p.needPreview = paint.Tail(append(p.needPreview, c), inSight)
 	}
 }
@@ -109,9 +110,6 @@ func (c *call) addAlert(a event.Alert) {
 
 func (c *call) end(e event.Event) {
 	c.ended, c.asking, c.summary = e.Seq, false, paint.Brief(e.Text)
-	if e.Step != nil {
-		c.step = e.Step
-	}
 	result := event.Result{Status: "ok"}
 	if e.Result != nil {
 		result = *e.Result

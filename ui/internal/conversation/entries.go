@@ -53,8 +53,13 @@ func (p *Pane) add(e *entry) *entry {
 
 func welcome(setup event.Setup, live bool) pager.Source {
 	return func(t *paint.Theme, width int) (out []string) {
-		intro := "Commands run in a jail. Work is done when the verifier says so, not the model."
-		out = paint.Prefix("  ", paint.Prose(t.Dim, intro, width-2))
+		for _, line := range [][2]string{
+			{"Jailed", "Commands run in the " + setup.Tier + " jail, away from your secrets."},
+			{"Asked", "What is risky waits for you, with its real effects."},
+			{"Proved", "Work is done when the verifier says so, not the model."},
+		} {
+			out = append(out, paint.Hang("  "+t.Accent(paint.Fit(line[0], 8)), paint.Prose(t.Dim, line[1], width-10))...)
+		}
 		if setup.Scripted {
 			text := "The model is scripted. The jail, the policy and the verifier are real."
 			out = append(out, paint.Hang(t.Warn("! "), paint.Prose(t.Warn, text, width-2))...)
@@ -157,7 +162,7 @@ func (p *Pane) addReasoning(text string) {
 		if unfolded {
 			return append([]string{t.Dim("▾ thought")}, paint.Prefix("  ", paint.Prose(t.Dim, text, width-2))...)
 		}
-		return []string{t.Dim(paint.Cut("▸ thought "+paint.Brief(text), width))}
+		return []string{t.Dim(paint.Cut("▸ thought: "+paint.Brief(text), width))}
 	}
 }
 

@@ -41,7 +41,7 @@ func (p *Pane) streamLines(t *paint.Theme, width int) []string {
 
 func (s streamed) draw(t *paint.Theme, width int) (out []string) {
 	if thought := strings.TrimSpace(s.reasoning); thought != "" {
-		const label, recent = "▸ thinking ", 500
+		const label, recent = "▸ thinking: ", 500
 		last := thought[max(strings.LastIndexByte(thought, '\n')+1, len(thought)-recent):]
 		out = append(out, t.Dim(label+paint.CutLeft(paint.Brief(strings.ToValidUTF8(last, "")), width-paint.Width(label))))
 	}

@@ -72,6 +72,8 @@ func (m *Model) run(c keys.Command, argument string) bool {
 	case "mouse":
 		if m.mouseOff = !m.mouseOff; m.mouseOff {
 			env.Flash("The mouse now selects text. /mouse makes it scroll again.")
+		} else {
+			env.Flash("The mouse now scrolls. Hold Shift to select text.")
 		}
 	case "new", "quit":
 		m.New = c.Name == "new"

@@ -11,6 +11,7 @@ import (
 	"github.com/proofcage/proofcage/ui/internal/keys"
 	"github.com/proofcage/proofcage/ui/internal/paint"
 	"github.com/proofcage/proofcage/ui/internal/pane"
+	"github.com/proofcage/proofcage/ui/internal/timeline"
 	"github.com/proofcage/proofcage/ui/internal/verdict"
 )
 
@@ -74,7 +75,7 @@ func (m *Model) bottomHeights(room int) (home, dialog int) {
 		home = min(m.home.Height(m.width, active == m.home), room*2/3)
 	}
 	if m.dialog.Open() && !page {
-		most := room * 3 / 4
+		most := max(room*3/4, min(room-smallestPane, 19))
 		if m.focus != m.dialog && m.focus != m.home {
 			most = room / 3
 		}
@@ -118,17 +119,33 @@ func (m *Model) body(y, height int) []string {
 	if side == 0 {
 		return m.narrowBody(y, height)
 	}
-	x := m.width - side
+	var lower pane.Pane
+	// A question needs the words that led up to it more than old output.
+	if m.terminal.Running() || m.focus == m.terminal || m.terminal.Shown() != "" && !m.dialog.Open() {
+		lower = m.terminal
+	}
+	return paint.Beside(m.column(lower, y, m.width-side, height), m.side(y, side, height))
+}
+
+// side gives each pane what it needs, the verifier first, and the rest to the steps.
+func (m *Model) side(y, width, height int) []string {
+	const steadyVerifier = 9
 	sandbox := min(m.sandbox.Height(), height)
-	alerts := min(max(2*m.alerts.Count()+2, smallestPane), (height-sandbox)/2)
+	alerts := min(m.alerts.Height(), (height-sandbox)*2/5)
 	if alerts < smallestPane {
 		alerts = 0
 	}
-	verifier := height - sandbox - alerts
-	return paint.Beside(m.column(m.terminal, y, x, height), slices.Concat(
-		m.place(m.sandbox, x, y, side, sandbox),
-		m.place(m.verifier, x, y+sandbox, side, verifier),
-		m.place(m.alerts, x, y+sandbox+verifier, side, alerts)))
+	verifier := max(m.verifier.Height(), steadyVerifier)
+	steps := height - sandbox - alerts - verifier
+	if steps < smallestPane {
+		verifier, steps = verifier+steps, 0
+	}
+	x := m.width - width
+	return slices.Concat(
+		m.place(m.sandbox, x, y, width, sandbox),
+		m.place(m.verifier, x, y+sandbox, width, verifier),
+		m.place(m.alerts, x, y+sandbox+verifier, width, alerts),
+		timeline.Recent(m.env, width, steps))
 }
 
 // column puts the conversation over another pane, if there is one and it fits.
@@ -139,6 +156,9 @@ func (m *Model) column(lower pane.Pane, y, width, height int) []string {
 	case lower == nil:
 		below = 0
 	case lower != m.focus:
+		if !m.env.Busy() && !m.terminal.Running() {
+			below = min(below, m.terminal.Height())
+		}
 		if below = min(below, height-smallestConversation); below < smallestPane {
 			below = 0
 		}
@@ -159,7 +179,7 @@ func (m *Model) narrowBody(y, height int) []string {
 	if m.alerts.Count() > 0 {
 		strips = append(strips, strip("Alerts", m.alerts.Strip(room)))
 	}
-	if height < len(strips)+smallestPane {
+	if height < len(strips)+smallestPane || m.dialog.Open() && height < len(strips)+2*smallestPane {
 		strips = nil
 	}
 	var lower pane.Pane

@@ -64,6 +64,9 @@ func (m *Model) key(key tea.KeyPressMsg) {
 	if active != m.dialog && !keys.Focus.Matches(key) && !keys.Interrupt.Matches(key) {
 		m.dialog.Disturb()
 	}
+	if !keys.Quit.Matches(key) && !keys.EndInput.Matches(key) {
+		m.quitAskedAt = time.Time{}
+	}
 	switch {
 	case active == m.terminal:
 		m.terminalKey(key)

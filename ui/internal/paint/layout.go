@@ -63,7 +63,17 @@ func Wrap(text string, width int) []string {
 	if Width(text) <= width {
 		return []string{text}
 	}
-	return strings.Split(lipgloss.Wrap(text, max(width, 2), ""), "\n")
+	width = max(width, 2)
+	var out []string
+	for line := range strings.SplitSeq(lipgloss.Wrap(text, width, ""), "\n") {
+		// Lip Gloss overshoots after leading spaces, and a box would cut the rest off.
+		for Width(line) > width {
+			head := ansi.Truncate(line, width, "")
+			out, line = append(out, head), ansi.TruncateLeft(line, max(Width(head), 1), "")
+		}
+		out = append(out, line)
+	}
+	return out
 }
 
 // Break breaks unstyled text at the width, keeping every space.

@@ -67,7 +67,7 @@ func (t *Theme) codeBlock(lines []string, indent string, width int) (out []strin
 	if language == "diff" {
 		out = t.Diff(text, room)
 	} else {
-		out = Verbatim(t.Code, text, room)
+		out = Verbatim(t.Plain, text, room)
 	}
 	return Prefix(indent+t.Rule("│ "), out), used
 }

@@ -42,6 +42,9 @@ func (a *Alerts) Apply(e event.Event) {
 // Count is the number of alerts.
 func (a *Alerts) Count() int { return len(a.list) }
 
+// Height is how many lines the pane would like.
+func (a *Alerts) Height() int { return max(2*len(a.list), 1) + 2 }
+
 func (a *Alerts) nth(i int) alert { return a.list[len(a.list)-1-i] }
 
 func (al alert) head(t *paint.Theme) string {

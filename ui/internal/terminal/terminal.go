@@ -189,28 +189,37 @@ func (p *Pane) status(focused bool) (string, paint.Ink) {
 	return "", nil
 }
 
+func (p *Pane) lines() []string {
+	if p.frame.callID != p.want.callID {
+		return nil
+	}
+	return p.frame.lines
+}
+
+func used(lines []string) []string {
+	for len(lines) > 0 && lines[len(lines)-1] == "" {
+		lines = lines[:len(lines)-1]
+	}
+	return lines
+}
+
+// Height is how many lines the output on the screen needs.
+func (p *Pane) Height() int { return max(len(used(p.lines())), 1) + 2 }
+
 // View implements pane.Pane.
 func (p *Pane) View(width, height int, focused bool) []string {
 	t := p.env.Theme
 	frame := paint.Frame{Title: t.Bold("Terminal"), Focused: focused}
 	frame.Status, frame.Ink = p.status(focused)
-	if p.want.callID == "" {
-		return t.Box(frame, []string{t.Dim("Commands show here as they run.")}, width, height)
-	}
 	frame.Title += "  " + t.Dim(paint.Brief(p.command))
-	var lines []string
-	if p.frame.callID == p.want.callID {
-		lines = slices.Clone(p.frame.lines)
-	}
+	lines := slices.Clone(p.lines())
 	if at := p.frame.cursor; focused && p.frame.showCursor && at.Y < len(lines) {
 		line := paint.Fit(lines[at.Y], width)
 		under := t.Reverse(ansi.Strip(ansi.Cut(line, at.X, at.X+1)))
 		lines[at.Y] = ansi.Cut(line, 0, at.X) + ansi.ResetStyle + under + ansi.Cut(line, at.X+1, width-paint.BoxMargin)
 	}
-	// A pane that is squeezed for a moment shows the latest lines, not the first.
-	for len(lines) > 0 && lines[len(lines)-1] == "" {
-		lines = lines[:len(lines)-1]
-	}
+	// A pane that is squeezed shows the latest lines, not the first.
+	lines = used(lines)
 	if len(lines) == 0 && !p.Running() {
 		lines = []string{t.Dim("No output.")}
 	}

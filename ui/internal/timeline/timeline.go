@@ -104,16 +104,20 @@ func (p *Page) Hints() []keys.Binding {
 	return []keys.Binding{keys.Close, keys.Move, keys.Open.As("diff"), keys.Rewind, keys.Undo, keys.Redo}
 }
 
+func describe(t *paint.Theme, step event.TimelineStep) (title, changes string) {
+	if step.Undone {
+		return t.Dim(fmt.Sprintf("%2d ○ %s", step.N, paint.Brief(step.Title))), t.Warn("undone")
+	}
+	return t.Dim(fmt.Sprintf("%2d ", step.N)) + t.Accent("● ") + paint.Brief(step.Title), t.Stat(step.Changes...)
+}
+
 func (p *Page) row(i, width int) string {
 	t := p.env.Theme
 	left, right := t.Dim("   ○ start of the session"), ""
 	if i > 0 {
 		step := p.env.State.Steps[i-1]
-		left = t.Dim(fmt.Sprintf("%2d ", step.N)) + t.Accent("● ") + paint.Brief(step.Title)
-		right = paint.Join("  ", t.Stat(step.Changes...), t.Dim(paint.Count(step.Files, "file")))
-		if step.Undone {
-			left, right = t.Dim(fmt.Sprintf("%2d ○ %s", step.N, paint.Brief(step.Title))), t.Warn("undone")+"  "+right
-		}
+		left, right = describe(t, step)
+		right = paint.Join("  ", right, t.Dim(paint.Count(step.Files, "file")))
 	}
 	if i == p.current() {
 		right = paint.Join("  ", t.Accent("← now"), right)

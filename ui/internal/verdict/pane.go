@@ -13,6 +13,9 @@ import (
 	"github.com/proofcage/proofcage/ui/internal/pane"
 )
 
+// fewFailures is how many failures can each have a second line, for the message.
+const fewFailures = 3
+
 // Pane shows the layers as they run, and then the latest verdict.
 type Pane struct {
 	env    *pane.Env
@@ -63,7 +66,9 @@ func (p *Pane) layerLine(layer event.Layer, width int) string {
 	var names []string
 	var millis int64
 	for _, c := range layer.Checks {
-		names, millis = append(names, event.Line(c.Name)), millis+c.Millis
+		if millis += c.Millis; c.Status == layer.Status {
+			names = append(names, event.Line(c.Name))
+		}
 	}
 	text, took := counts(t, layer.Checks...), ""
 	switch {
@@ -77,7 +82,7 @@ func (p *Pane) layerLine(layer event.Layer, width int) string {
 	if millis > 0 {
 		took = t.Dim(paint.Millis(millis))
 	}
-	return paint.Spread(p.mark(layer.Status)+" "+paint.Fit(event.Line(layer.Name), 7)+text, took, width)
+	return paint.Spread(p.mark(layer.Status)+" "+paint.Fit(event.Line(layer.Name), 8)+text, took, width)
 }
 
 func (p *Pane) rows(v *event.Verdict) (out []row) {
@@ -89,8 +94,13 @@ func (p *Pane) rows(v *event.Verdict) (out []row) {
 	if v.Weakened != nil {
 		out = append(out, row{func(int) string { return t.Warn("! changed tests wait for you") }, whole})
 	}
-	for _, f := range failures(v) {
-		out = append(out, row{func(int) string { return findingLine(t, f.Finding) }, func() { openFailure(p.env, f) }})
+	failed := failures(v)
+	for _, f := range failed {
+		open := func() { openFailure(p.env, f) }
+		out = append(out, row{func(int) string { return findingHead(t, f.Finding) }, open})
+		if len(failed) <= fewFailures && f.Message != "" {
+			out = append(out, row{func(int) string { return "  " + t.Dim(paint.Brief(f.Message)) }, open})
+		}
 	}
 	for _, c := range checksByGravity(v) {
 		open := func() { openCheck(p.env, c) }
@@ -129,13 +139,13 @@ func liveOutput(t *paint.Theme, v *event.Verdict, height int) (out []string) {
 	return out
 }
 
-func (p *Pane) status() string {
+func (p *Pane) status(withRound bool) string {
 	t, state := p.env.Theme, &p.env.State
 	var held, round, outcome string
 	if p.env.Live.Holding {
 		held = t.Warn("held")
 	}
-	if state.Round > 0 {
+	if withRound && state.Round > 0 {
 		round = t.Dim(fmt.Sprintf("round %d", state.Round))
 	}
 	switch {
@@ -164,6 +174,9 @@ func (p *Pane) Hints() []keys.Binding {
 		[]keys.Binding{keys.Hold, keys.Focus.As("next pane"), keys.Interrupt.As("back")})
 }
 
+// Height is how many lines the pane would like.
+func (p *Pane) Height() int { return len(p.rows(p.shown())) + 2 }
+
 // View implements pane.Pane.
 func (p *Pane) View(width, height int, focused bool) []string {
 	t, v, room := p.env.Theme, p.shown(), width-paint.BoxMargin
@@ -179,7 +192,7 @@ func (p *Pane) View(width, height int, focused bool) []string {
 			lines = append(lines, rows[i].draw(room))
 		}
 	}
-	frame := paint.Frame{Title: t.Bold("Verifier"), Status: p.status(), Focused: focused}
+	frame := paint.Frame{Title: t.Bold("Verifier"), Status: p.status(true), Focused: focused}
 	if more := len(rows) - top - len(lines); more > 0 {
 		frame.Foot = t.Dim(fmt.Sprintf("%d more", more))
 	}
@@ -190,15 +203,24 @@ func (p *Pane) View(width, height int, focused bool) []string {
 func (p *Pane) Strip(width int) string {
 	t := p.env.Theme
 	if !p.running() && p.env.State.Verdict == nil {
-		return paint.Spread(t.Dim("not run yet"), p.status(), width)
+		return paint.Spread(t.Dim("not run yet"), p.status(false), width)
 	}
-	line := ""
+	status := p.status(false)
+	line := p.layers(" none configured")
+	if paint.Width(line)+paint.Width(status) >= width {
+		line = p.layers(" none")
+	}
+	return paint.Spread(line, status, width)
+}
+
+func (p *Pane) layers(none string) (line string) {
+	t := p.env.Theme
 	for _, layer := range p.shown().Layers {
 		text := p.mark(layer.Status) + " " + event.Line(layer.Name)
 		if layer.Status == "none" {
-			text = t.Dim("· no " + event.Line(layer.Name))
+			text = t.Dim("· " + event.Line(layer.Name) + none)
 		}
 		line = paint.Join("  ", line, paint.Join(" ", text, counts(t, layer.Checks...)))
 	}
-	return paint.Spread(line, p.status(), width)
+	return line
 }

@@ -97,10 +97,6 @@ func findingHead(t *paint.Theme, f event.Finding) string {
 	return mark + " " + paint.Join("  ", event.Line(f.Name), kind, dim(t, place(f)))
 }
 
-func findingLine(t *paint.Theme, f event.Finding) string {
-	return paint.Join("  ", findingHead(t, f), paint.Brief(f.Message))
-}
-
 func dim(t *paint.Theme, text string) string {
 	if text == "" {
 		return ""
@@ -133,7 +129,7 @@ func Summary(t *paint.Theme, v *event.Verdict, stale, offer bool, width int) []s
 	}
 	var lines []string
 	for _, f := range failures(v) {
-		lines = append(lines, paint.Cut(findingLine(t, f.Finding), width-2))
+		lines = append(lines, paint.Cut(paint.Join("  ", findingHead(t, f.Finding), paint.Brief(f.Message)), width-2))
 	}
 	lines = t.Head(lines, summaryFailures)
 	lines = append(lines, t.Head(notes(t, v, width-2), summaryFailures)...)
