@@ -74,6 +74,8 @@ type Event struct {
 	// Output names the blob that holds a command's terminal output.
 	Output string  `json:"output,omitempty"`
 	Images []Image `json:"images,omitempty"`
+	// Typed says that the command was sent keys, which are not logged.
+	Typed bool `json:"typed,omitempty"`
 	// Known lists the tests that the operator accepted as known failures.
 	Known []string `json:"known,omitempty"`
 	// Kept is how many of the latest messages a compaction left in place.
