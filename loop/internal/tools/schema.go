@@ -25,6 +25,9 @@ func invalid(field, format string, args ...any) error {
 // if A has no schema, which is a mistake in the program.
 func Define[A any](name, description string, plan func(A) (Action, error)) Tool {
 	schema := must(jsonschema.For[A](nil))
+	if schema.Properties == nil {
+		schema.Properties = map[string]*jsonschema.Schema{} // OpenAI refuses an object without them
+	}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[A]()) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if property := schema.Properties[key]; property != nil {
