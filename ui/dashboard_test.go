@@ -53,6 +53,18 @@ func TestTheVerifiersKeysWorkOnlyWhenTheyApply(t *testing.T) {
 	})
 }
 
+func TestShellEditingHabitsAcceptNothing(t *testing.T) {
+	atDashboard(t, func(o *operator) {
+		v := failing()
+		v.Weakened = weakened().Weakened
+		o.judge(v)
+		o.write("draft")
+		o.press("ctrl+y", "ctrl+a", "ctrl+k", "ctrl+k", "ctrl+y")
+		o.seesNo("draft")
+		o.submitted()
+	})
+}
+
 func TestAnOldVerdictsPageCannotAcceptANewerDiff(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		o.judge(weakened())

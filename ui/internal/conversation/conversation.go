@@ -4,7 +4,6 @@
 package conversation
 
 import (
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -190,11 +189,14 @@ func (p *Pane) View(width, height int, focused bool) []string {
 		p.top, p.scrolled = last, false
 	}
 	var shown []string
+	var from, to int
 	for i, skip := p.top.entry, p.top.line; i <= len(p.entries) && len(shown) < p.height; i, skip = i+1, 0 {
 		lines := p.lines(i)
 		lines = lines[min(skip, len(lines)):min(skip+p.height, len(lines))]
 		if focused && i == p.selection() {
-			lines = marked(t, lines)
+			if from, to = len(shown), len(shown)+len(lines); len(lines) > 0 && lines[0] == "" {
+				from++
+			}
 		}
 		shown = append(shown, lines...)
 	}
@@ -202,16 +204,10 @@ func (p *Pane) View(width, height int, focused bool) []string {
 	if p.scrolled {
 		frame.Foot = t.Warn("↓ more below")
 	}
-	return t.Box(frame, shown, width, height)
-}
-
-// marked puts the selection bar into the first column, which holds only marks.
-func marked(t *paint.Theme, lines []string) []string {
-	lines = slices.Clone(lines)
-	for i, line := range lines {
-		if i > 0 || line != "" {
-			lines[i] = t.Accent("▌") + ansi.TruncateLeft(line, 1, "")
-		}
+	box := t.Box(frame, shown, width, height)
+	// The selection bar goes in the box's padding, so it hides no mark.
+	for row := from + 1; row <= min(to, p.height); row++ {
+		box[row] = strings.Replace(box[row], " ", t.Accent("▌"), 1)
 	}
-	return lines
+	return box
 }

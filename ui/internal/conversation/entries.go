@@ -142,16 +142,16 @@ func (p *Pane) addReply(e event.Event) {
 		p.lastReply = text
 	}
 	p.add(&entry{text: text, open: p.openText("Reply", text), draw: func(t *paint.Theme, width int) []string {
-		return drawReply(t, agent, text, width)
+		return drawReply(t, agent, width, func(room int) []string { return t.Markdown(text, room) })
 	}})
 }
 
-func drawReply(t *paint.Theme, agent, text string, width int) []string {
+func drawReply(t *paint.Theme, agent string, width int, markdown func(room int) []string) []string {
 	if agent != "" {
-		return nested(t, agent, width, func(room int) []string { return t.Head(t.Markdown(text, room), 4) })
+		return nested(t, agent, width, func(room int) []string { return t.Head(markdown(room), 4) })
 	}
 	// The bar runs down the whole reply, so no line of it can pass for a result.
-	return paint.Prefix(t.Code("▏")+" ", t.Markdown(text, width-2))
+	return paint.Prefix(t.Code("▏")+" ", markdown(width-2))
 }
 
 func (p *Pane) addReasoning(text string) {

@@ -15,6 +15,7 @@ type stream struct {
 	// behind it, and must not show the same words a second time.
 	logged streamed
 	drawn  streamed
+	text   paint.Growing
 	lines  []string
 	theme  *paint.Theme
 	width  int
@@ -27,7 +28,7 @@ func (p *Pane) streamLines(t *paint.Theme, width int) []string {
 		now = streamed{}
 	}
 	if now != s.drawn || t != s.theme || width != s.width {
-		s.drawn, s.theme, s.width, s.lines = now, t, width, now.draw(t, width)
+		s.drawn, s.theme, s.width, s.lines = now, t, width, now.draw(t, &s.text, width)
 	}
 	out := slices.Clip(s.lines)
 	for i, queued := range live.Queued {
@@ -39,7 +40,7 @@ func (p *Pane) streamLines(t *paint.Theme, width int) []string {
 	return out
 }
 
-func (s streamed) draw(t *paint.Theme, width int) (out []string) {
+func (s streamed) draw(t *paint.Theme, text *paint.Growing, width int) (out []string) {
 	if thought := strings.TrimSpace(s.reasoning); thought != "" {
 		const label, recent = "▸ thinking: ", 500
 		last := thought[max(strings.LastIndexByte(thought, '\n')+1, len(thought)-recent):]
@@ -51,5 +52,5 @@ func (s streamed) draw(t *paint.Theme, width int) (out []string) {
 	if len(out) > 0 {
 		out = append(out, "")
 	}
-	return append(out, drawReply(t, s.agent, s.text, width)...)
+	return append(out, drawReply(t, s.agent, width, func(room int) []string { return text.Markdown(t, s.text, room) })...)
 }

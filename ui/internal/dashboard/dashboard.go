@@ -53,6 +53,7 @@ type Model struct {
 	ticking       bool
 	mouseOff      bool
 	quitAskedAt   time.Time
+	erasedAt      time.Time
 	// modeAsked is the mode that the operator chose last, until the session confirms one.
 	modeAsked string
 }

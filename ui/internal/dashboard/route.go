@@ -102,8 +102,12 @@ func (m *Model) terminalKey(key tea.KeyPressMsg) {
 func (m *Model) promptKey(key tea.KeyPressMsg) {
 	wrote := !m.prompt.Empty()
 	m.prompt.Key(key)
-	if wrote && m.prompt.Empty() && keys.Send.Matches(key) {
+	switch {
+	case !wrote || !m.prompt.Empty():
+	case keys.Send.Matches(key):
 		m.goHome()
+	default:
+		m.erasedAt = time.Now()
 	}
 }
 
@@ -140,7 +144,9 @@ func (m *Model) sessionKey(key tea.KeyPressMsg) bool {
 		return false
 	}
 	verifying, offers := m.env.State.Phase == event.Verifying, verdict.Offers(m.env.State.Verdict)
-	writing := m.focus == m.prompt && !m.prompt.Empty()
+	// In a shell Ctrl+K erases and Ctrl+Y brings back. That habit must not accept anything.
+	const habit = 2 * time.Second
+	writing := m.focus == m.prompt && (!m.prompt.Empty() || time.Since(m.erasedAt) < habit)
 	submitIf := func(possible bool, kind event.OpKind, otherwise string) {
 		if possible {
 			m.env.Submit(event.Op{Kind: kind})
@@ -157,7 +163,7 @@ func (m *Model) sessionKey(key tea.KeyPressMsg) bool {
 		submitIf(verifying, event.OpStopVerify, "No check is running.")
 	case keys.Hold.Matches(key):
 		m.env.Submit(event.Op{Kind: event.OpHold})
-	case keys.AcceptTests.Matches(key):
+	case keys.AcceptTests.Matches(key) && !writing:
 		submitIf(slices.Contains(offers, keys.AcceptTests), event.OpAcceptTests, "No changed tests wait for you.")
 	case keys.AcceptKnown.Matches(key) && !writing:
 		submitIf(slices.Contains(offers, keys.AcceptKnown), event.OpAcceptKnown, "No test is failing that failed at the start.")

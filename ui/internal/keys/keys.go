@@ -97,7 +97,7 @@ var (
 	SkipCheck   = Binding{"ctrl+s", "skip check", "Skip the running check. The outcome cannot be verified."}
 	StopVerify  = Binding{"ctrl+x", "stop checks", "Stop the run. The outcome is unverified."}
 	Hold        = Binding{"ctrl+p", "hold", "Stop or resume sending failures back to the model."}
-	AcceptTests = Binding{"ctrl+y", "accept changed tests", "Accept the changed tests whose diff is shown."}
+	AcceptTests = Binding{"ctrl+y", "accept changed tests", "With an empty prompt, accept the changed tests whose diff is shown."}
 	AcceptKnown = Binding{"ctrl+k", "mark as known", "With an empty prompt, list the tests that failed at the start as known."}
 )
 

@@ -12,11 +12,32 @@ import (
 // It is not goldmark, whose tables and patterns are built when the program
 // starts and would slow every jailed command.
 func (t *Theme) Markdown(source string, width int) []string {
+	return new(Growing).Markdown(t, source, width)
+}
+
+// Growing lays out Markdown that is still arriving. It keeps the blocks that are
+// finished, so that a long reply costs no more for each word than a short one.
+type Growing struct {
+	theme       *Theme
+	width       int
+	source, out []string
+}
+
+// Markdown is Theme.Markdown. The result is valid until the next call.
+func (g *Growing) Markdown(t *Theme, source string, width int) []string {
 	lines := Lines(strings.Trim(strings.ReplaceAll(source, "\r\n", "\n"), "\n"))
-	var out []string
-	for len(lines) > 0 {
-		block, used := t.block(lines, width)
-		out, lines = append(out, block...), lines[used:]
+	done := len(g.source)
+	if t != g.theme || width != g.width || len(lines) < done+2 || !slices.Equal(lines[:done], g.source) {
+		*g, done = Growing{theme: t, width: width}, 0
+	}
+	out := g.out
+	for done < len(lines) {
+		block, used := t.block(lines[done:], width)
+		out, done = append(out, block...), done+used
+		// A block can depend on the line after it, which must be whole.
+		if done+2 <= len(lines) {
+			g.source, g.out = lines[:done], out
+		}
 	}
 	return out
 }

@@ -99,6 +99,21 @@ func TestProseIsNeverCutByItsBox(t *testing.T) {
 	})
 }
 
+func TestMarkdownThatArrivesInPiecesLooksAsIfItCameWhole(t *testing.T) {
+	theme := NewTheme("dark")
+	piece := rapid.SampledFrom([]string{"a", " ", "\n", "\n", "\r\n", "```", "- ", "**", "|", "-|-", "# "})
+	rapid.Check(t, func(t *rapid.T) {
+		var growing Growing
+		text := ""
+		for _, next := range rapid.SliceOfN(piece, 1, 60).Draw(t, "pieces") {
+			text += next
+			if got, want := growing.Markdown(theme, text, 30), theme.Markdown(text, 30); !slices.Equal(got, want) {
+				t.Fatalf("%q became\n%s\nwant\n%s", text, plain(got), plain(want))
+			}
+		}
+	})
+}
+
 func FuzzUntrustedTextStaysText(f *testing.F) {
 	for _, seed := range []string{"# a\n- **b** `c`\n> d", "a|b\n-|-\n1|2|3", "```diff\n+x\n", "[a](http://b)\x1b]52;c;eA==\a", "--- a\n+++ b\n@@\n-\r\u202e"} {
 		f.Add(seed, uint8(20))
