@@ -28,7 +28,7 @@ type Redactor struct {
 	key []byte
 	// known holds values by their first two bytes, longest first.
 	known map[uint16][]string
-	// starts marks the byte pairs with which anything of interest begins, so
+	// starts marks a hash of the first three bytes of anything of interest, so
 	// that ordinary text costs one look-up a byte.
 	starts [1 << 16]bool
 }
@@ -47,10 +47,10 @@ func New(key []byte, known []string) *Redactor {
 		slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	}
 	for _, f := range formats {
-		r.starts[pair(f.prefix)] = true
+		r.starts[triple(f.prefix, 0)] = true
 	}
 	for _, prefix := range []string{placeholderStart, keyHeader, schemeEnd} {
-		r.starts[pair(prefix)] = true
+		r.starts[triple(prefix, 0)] = true
 	}
 	return r
 }
@@ -62,12 +62,14 @@ func (r *Redactor) learn(value string) {
 	quoted, _ := json.Marshal(value) // a string always marshals
 	for _, form := range []string{value, string(quoted[1 : len(quoted)-1])} {
 		if first := pair(form); !slices.Contains(r.known[first], form) {
-			r.known[first], r.starts[first] = append(r.known[first], form), true
+			r.known[first], r.starts[triple(form, 0)] = append(r.known[first], form), true
 		}
 	}
 }
 
 func pair(s string) uint16 { return uint16(s[0])<<8 | uint16(s[1]) }
+
+func triple(s string, i int) uint16 { return uint16(s[i])<<9 ^ uint16(s[i+1])*37 ^ uint16(s[i+2]) }
 
 func (r *Redactor) placeholder(secret string) string {
 	mac := hmac.New(sha256.New, r.key)

@@ -34,9 +34,7 @@ type match struct {
 func (c *scanner) scan(s string, from int, final bool) (spans []Span, stop int) {
 	for i := from; i < len(s); {
 		if c.inKey == 0 {
-			for i+1 < len(s) && !c.starts[uint16(s[i])<<8|uint16(s[i+1])] {
-				i++
-			}
+			i = c.skipOrdinary(s, i)
 		}
 		m := c.matchAt(s, i, final)
 		if m.open {
@@ -48,6 +46,13 @@ func (c *scanner) scan(s string, from int, final bool) (spans []Span, stop int) 
 		i += max(m.size, 1)
 	}
 	return spans, len(s)
+}
+
+func (r *Redactor) skipOrdinary(s string, i int) int {
+	for i+2 < len(s) && !r.starts[triple(s, i)] {
+		i++
+	}
+	return i
 }
 
 func (c *scanner) matchAt(s string, i int, final bool) match {
