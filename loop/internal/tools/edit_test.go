@@ -98,7 +98,7 @@ func TestTheUsersSaveAfterAReadIsNeverOverwritten(t *testing.T) {
 	p.write("f", "a\nb\nmine a\n")
 	p.refuses("write_file", write("A\nb\n"), "changed since you read it")
 	p.refuses("edit_file", args{"path": "f", "old_string": "a", "new_string": "A", "replace_all": true}, "changed since you read it")
-	p.shows("edit_file", edit("b", "B"), "Edited f: 1 replacement, at line 2. The file also has changes that you have not read.")
+	p.shows("edit_file", edit("b", "B"), "Edited f: 1 replacement, at line 2. The file may also have changes that you have not read.")
 	p.refuses("write_file", write("a\nB\n"), "changed since you read it")
 	p.holds("f", "a\nB\nmine a\n")
 
@@ -107,6 +107,13 @@ func TestTheUsersSaveAfterAReadIsNeverOverwritten(t *testing.T) {
 	p.do("write_file", write("two"))
 	p.write("f", "mine")
 	p.refuses("write_file", write("three"), "changed since you read it")
+}
+
+func TestAFileReadBeforeAResumeIsReadAgainBeforeItIsReplaced(t *testing.T) {
+	p := newProject(t, map[string]string{"recalled": "mine"})
+	p.refuses("write_file", args{"path": "recalled", "content": "x"}, "changed since you read it")
+	p.do("read_file", args{"path": "recalled"})
+	p.do("write_file", args{"path": "recalled", "content": "x"})
 }
 
 func TestAPlanRunsOnlyOnTheFileThatItsDiffShowed(t *testing.T) {

@@ -33,6 +33,9 @@ type FileOptions struct {
 	List func() ([]string, error)
 	// MayRead keeps a path out of listings and searches. Nil allows all.
 	MayRead func(path string) bool
+	// Recalled lists the files that the agent read or wrote before a resume. The
+	// user may have saved them since, so each counts as changed.
+	Recalled []string
 }
 
 type workspace struct {
@@ -49,6 +52,9 @@ func FileTools(o FileOptions) []Tool {
 		o.MayRead = func(string) bool { return true }
 	}
 	w := &workspace{FileOptions: o, seen: map[string][sha256.Size]byte{}}
+	for _, path := range o.Recalled {
+		w.seen[path] = [sha256.Size]byte{}
+	}
 	return []Tool{
 		Define("read_file", "Read a text file with line numbers, or list a directory.", w.planRead),
 		Define("write_file", "Create a file, or replace all of one. To change part of a file use edit_file.", w.planWrite),

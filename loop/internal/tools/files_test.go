@@ -27,7 +27,7 @@ const secret = "fake-secret-for-the-tests"
 type args = map[string]any
 
 // project is a workspace behind the jail's real masks. Its folder "ignored" is
-// ignored, and the agent may not read "private".
+// ignored, the agent may not read "private", and it read "recalled" before a resume.
 type project struct {
 	t         *testing.T
 	root, dir string
@@ -48,7 +48,7 @@ func newProject(t *testing.T, files map[string]string) *project {
 	})
 	p.check(err)
 	t.Cleanup(func() { closer.Close() })
-	for _, tool := range FileTools(FileOptions{Files: masked, Redactor: p.redactor, List: p.list, MayRead: func(path string) bool {
+	for _, tool := range FileTools(FileOptions{Files: masked, Redactor: p.redactor, List: p.list, Recalled: []string{"recalled"}, MayRead: func(path string) bool {
 		return !strings.HasPrefix(path, "private")
 	}}) {
 		p.tools[tool.Name] = tool

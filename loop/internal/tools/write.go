@@ -60,7 +60,7 @@ func (w *workspace) planWrite(args writeArgs) (Action, error) {
 	})
 }
 
-var errUnseen = errors.New("it has changed since you read it, perhaps by the user's hand: read it again, and keep those changes")
+var errUnseen = errors.New("it may have changed since you read it, perhaps by the user's hand: read it again, and keep those changes")
 
 // planChange loads a file and lets revise say what is to become of it.
 func (w *workspace) planChange(path string, revise func(*change) error) (Action, error) {
@@ -133,7 +133,7 @@ func (w *workspace) apply(c *change) (string, error) {
 		}
 	}
 	if c.unseen {
-		return c.report + " The file also has changes that you have not read.", nil
+		return c.report + " The file may also have changes that you have not read.", nil
 	}
 	w.remember(c.path, c.after)
 	return c.report, nil
