@@ -77,7 +77,7 @@ func (c *confined) start() (err error) {
 	if l.files != nil {
 		request.Streams = inside.Given
 	}
-	files, err := c.berth.init.Launch(request, l.files)
+	files, err := c.berth.init.Launch(request, slices.Concat(l.files, l.extra))
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (c *confined) findBerth() (_ *berth, err error) {
 
 func (c *confined) narrowing() (n mount.Narrowing, err error) {
 	s, l := c.sandbox, c.launch
-	n = mount.Narrowing{Workspace: s.options.Workspace, ReadOnly: l.ReadOnly}
+	n = mount.Narrowing{Workspace: s.options.Workspace, ReadOnly: l.ReadOnly, Last: l.mounts}
 	switch writeGit := l.WriteGit && !l.ReadOnly; {
 	case writeGit && l.Overlay != nil:
 		n.Mounts = gitMounts(s.repo.OverlayMounts())
@@ -131,7 +131,7 @@ func (c *confined) narrowing() (n mount.Narrowing, err error) {
 	default:
 		n.Mounts = gitMounts(s.repo.Mounts())
 	}
-	n.Mounts = slices.Concat(n.Mounts, l.mounts, s.view.Cover)
+	n.Mounts = slices.Concat(n.Mounts, s.view.Cover)
 	if l.Overlay == nil {
 		return n, nil
 	}
@@ -193,11 +193,15 @@ func (c *confined) alert(a Alert) {
 
 func (c *confined) overMemory() {
 	c.ending.outOfMemory = true
-	c.alert(Alert{Code: AlertMemory, Detail: formatBytes(c.launch.limits.Memory)})
+	c.alert(memoryAlert(c.launch.limits))
 }
 
-func (c *confined) overProcesses() {
-	c.alert(Alert{Code: AlertProcesses, Detail: strconv.Itoa(c.launch.limits.Processes) + " processes"})
+func (c *confined) overProcesses() { c.alert(processAlert(c.launch.limits)) }
+
+func memoryAlert(l Limits) Alert { return Alert{Code: AlertMemory, Detail: formatBytes(l.Memory)} }
+
+func processAlert(l Limits) Alert {
+	return Alert{Code: AlertProcesses, Detail: strconv.Itoa(l.Processes) + " processes"}
 }
 
 func (c *confined) sample(report inside.Report) {

@@ -30,7 +30,9 @@ type launch struct {
 	engine bool
 	// files, if set, become descriptors 0 and up in place of the streams. They stay the caller's.
 	files []*os.File
-	// mounts lend host paths to this command, at the mount points in view.EngineDir.
+	// extra, without files, become descriptors 3 and up. They stay the caller's too.
+	extra []*os.File
+	// mounts are mount.Narrowing's Last steps.
 	mounts []mount.Mount
 }
 
@@ -122,7 +124,7 @@ func (s *sandbox) Start(ctx context.Context, spec Spec) (Process, error) {
 	resume := p.clock.pause()
 	started := time.Now()
 	var err error
-	if p.execution, err = s.tiers.launch(l); err != nil {
+	if p.execution, err = s.tiers.launch(ctx, l); err != nil {
 		stop(err)
 		s.work.Done()
 		return nil, err

@@ -21,7 +21,7 @@ type holder struct {
 func hold(conn *wire.Conn) {
 	h := holder{onHost: make(chan func())}
 	// This much needs no plan, so it overlaps with the supervisor's planning.
-	unready := errors.Join(h.keepHostView(), raiseLoopback())
+	unready := errors.Join(h.keepHostView(), RaiseLoopback())
 	for {
 		var request Request
 		files, err := conn.Receive(&request)
@@ -92,7 +92,8 @@ func (h *holder) keepHostView() error {
 	return os.NewSyscallError("unshare the mount namespace", <-result)
 }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up the caller's network, which has nothing else.
+func RaiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("socket", err)

@@ -13,6 +13,9 @@ import (
 // These bound what one look at a process costs.
 const maxThreads, maxDescriptors = 64, 64
 
+// AwaitsInput is awaitsInput for every process but the caller, which is their PID 1.
+func AwaitsInput(terminal string) bool { return awaitsInput(listProcesses(), terminal) }
+
 // awaitsInput reports whether nothing runs and some thread is blocked on the terminal.
 func awaitsInput(processes []process, terminal string) bool {
 	if terminal == "" || slices.ContainsFunc(processes, func(p process) bool { return p.running }) {

@@ -119,6 +119,15 @@ func setSoftLimit(resource int, value uint64) (old uint64) {
 	return old
 }
 
+// Spawn starts a command as a shell would. For one that cannot run it returns the shell's exit code.
+func Spawn(argv []string, attr *syscall.ProcAttr) (pid, exitCode int, err error) {
+	pid, err = spawn(argv, attr)
+	if refused, ok := errors.AsType[*notRunnable](err); ok {
+		exitCode = refused.exitCode
+	}
+	return pid, exitCode, err
+}
+
 func spawn(argv []string, attr *syscall.ProcAttr) (int, error) {
 	if err := unix.Access(attr.Dir+"/.", unix.X_OK); err != nil {
 		return 0, &notRunnable{126, fmt.Sprintf("cannot enter the directory %s: %v", attr.Dir, err)}

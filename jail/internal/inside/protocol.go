@@ -70,6 +70,7 @@ const (
 	OneTerminal
 	Pipes
 	// Given takes the files that follow a Launch's trees, as descriptors 0 and up.
+	// With the others they follow the standard three.
 	Given
 )
 

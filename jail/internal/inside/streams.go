@@ -24,7 +24,6 @@ func openStreams(launch Launch, given []*os.File) (*streams, error) {
 	var err error
 	switch launch.Streams {
 	case Given:
-		s.inner = given
 	case Pipes:
 		for fd := 0; fd < 3 && err == nil; fd++ {
 			err = s.addPipe(fd == 0)
@@ -44,6 +43,7 @@ func openStreams(launch Launch, given []*os.File) (*streams, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the command's streams: %w", err)
 	}
+	s.inner = append(s.inner, given...)
 	return s, nil
 }
 

@@ -23,6 +23,9 @@ type Narrowing struct {
 	// Mounts holds Bind (with a Tree), Rebind, Link and Pin steps. One whose
 	// target does not exist is left out.
 	Mounts []Mount
+	// Last furnishes another tier's engine, once every mask is in place. It holds
+	// Bind, Rebind and File steps, and Dir steps, which mount an empty tmpfs.
+	Last []Mount
 }
 
 // Edit sets a workspace-relative path in an overlay to a file, a symlink or nothing.
@@ -54,7 +57,26 @@ func (n Narrowing) Apply(trees []*os.File) (upper *os.File, err error) {
 			return nil, err
 		}
 	}
-	return upper, bind(Denied, private, false)
+	if err := bind(Denied, private, false); err != nil {
+		return nil, err
+	}
+	for _, m := range n.Last {
+		if err := lastStep(m, trees); err != nil {
+			return nil, err
+		}
+	}
+	return upper, nil
+}
+
+func lastStep(m Mount, trees []*os.File) error {
+	if m.Kind == Dir {
+		return fresh("tmpfs", m.Target, unix.MS_NODEV, "mode=755,size=1m")
+	}
+	var tree *os.File
+	if m.Tree > 0 {
+		tree = trees[m.Tree-1]
+	}
+	return new(builder).step(m, tree, "")
 }
 
 // step carries out m. It may use the path spare.

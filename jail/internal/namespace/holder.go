@@ -203,6 +203,8 @@ func (h *Holder) Listen(address string) (net.Listener, error) {
 	}
 	defer socket.Close()
 	fd := wire.Descriptor(socket)
+	// As servers do, so that the port is free again as soon as the listener has closed.
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	if err = unix.Bind(fd, local); err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
@@ -211,6 +213,9 @@ func (h *Holder) Listen(address string) (net.Listener, error) {
 	}
 	return net.FileListener(socket)
 }
+
+// ProcNet is the host directory with the tables of the jail's network.
+func (h *Holder) ProcNet() string { return "/proc/" + strconv.Itoa(h.pid) + "/net" }
 
 // Dial connects to a port of the jail's loopback, over IPv4 or else IPv6.
 func (h *Holder) Dial(ctx context.Context, port int) (net.Conn, error) {

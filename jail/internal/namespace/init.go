@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/wire"
@@ -41,12 +42,13 @@ func (h *Holder) Prepare(p inside.Preparation, cgroup []*os.File, last bool) (*I
 // Launch starts the command, with the given files as its descriptors if its
 // Streams say so. It returns the files of the Started report.
 func (i *Init) Launch(launch inside.Launch, given []*os.File) ([]*os.File, error) {
-	mounts, trees, err := withTrees(launch.Narrowing.Mounts, i.holder.open)
+	mounts, trees, err := withTrees(slices.Concat(launch.Narrowing.Mounts, launch.Narrowing.Last), i.holder.open)
 	defer wire.CloseAll(trees)
 	if err != nil {
 		return nil, err
 	}
-	launch.Narrowing.Mounts, launch.Trees = mounts, len(trees)
+	first := len(launch.Narrowing.Mounts)
+	launch.Narrowing.Mounts, launch.Narrowing.Last, launch.Trees = mounts[:first], mounts[first:], len(trees)
 	if err := i.conn.Send(launch, append(trees, given...)...); err != nil {
 		return nil, fmt.Errorf("the command's init is gone: %w", err)
 	}

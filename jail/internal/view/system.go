@@ -47,9 +47,7 @@ func (v *View) showSystem() {
 	for _, link := range deviceLinks {
 		v.add(mount.Link, link[0], link[1])
 	}
-	for i := range 4 {
-		v.add(mount.File, EngineDir+"/file"+strconv.Itoa(i), "")
-	}
+	v.files = append(v.files, mount.Mount{Kind: mount.Dir, Target: EngineDir, Mode: 0o755})
 	v.files = append(v.files, mount.Mount{Kind: mount.Dir, Target: mount.Denied})
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	// SelfPath is proofcage's own binary.
 	SelfPath = mount.Runtime + "/bin/proofcage"
-	// EngineDir has mount points, named "file0" to "file3", for what one command is lent.
+	// EngineDir is the mount point for what another tier's engine is lent.
 	EngineDir = mount.Runtime + "/engine"
 )
 

@@ -1,0 +1,127 @@
+package microvm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// workVariable, on the kernel's command line, names the host directory with the
+// script that the guest runs in place of the agent.
+const workVariable = "GUEST_WORK"
+
+func TestMain(m *testing.M) {
+	if IsInit() {
+		// The kernel panics when init ends, which ends QEMU.
+		fmt.Println(becomeScript(os.Getenv(workVariable)))
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+// becomeScript makes the host's files the guest's root, and runs the script as root.
+func becomeScript(work string) error {
+	if err := bringUp(); err != nil {
+		return err
+	}
+	return errors.Join(
+		mountAll(
+			mount{"cgroup2", "cgroup", rootDir + "/sys/fs/cgroup", "nsdelegate"},
+			mount{"tmpfs", "run", rootDir + "/run", "mode=755"}),
+		os.Mkdir(rootDir+"/run/work", 0o755),
+		unix.Mount(rootDir+work, rootDir+"/run/work", "", unix.MS_BIND, ""),
+		mountAll(mount{"tmpfs", "tmp", rootDir + "/tmp", "mode=1777"}),
+		os.Chdir(rootDir), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), os.Chdir("/run/work"),
+		syscall.Exec("/bin/bash", []string{"bash", "cgroup-v2.sh"}, nil))
+}
+
+// lacks skips a test that this machine cannot run, except in CI.
+func lacks(t *testing.T, what any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(what)
+	}
+	t.Skip(what)
+}
+
+func need(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			lacks(t, err)
+		}
+	}
+}
+
+func testKernel(t *testing.T) Kernel {
+	t.Helper()
+	image := os.Getenv("PROOFCAGE_TEST_KERNEL")
+	if image == "" {
+		lacks(t, "set PROOFCAGE_TEST_KERNEL to what `proofcage kernel install` prints")
+	}
+	kernel, err := FindKernel(image, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return kernel
+}
+
+// Many build machines have only v1 controllers, while nearly every user has v2.
+func TestLimitsHoldOnACgroupV2Kernel(t *testing.T) {
+	need(t, Program, "/lib/systemd/systemd", "dbus-daemon", "setpriv")
+	boot, err := NewBoot(testKernel(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer boot.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+
+	work := t.TempDir()
+	build := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-o", work+"/", "../cgroup", "../..")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if err := os.CopyFS(work, os.DirFS("testdata")); err != nil {
+		t.Fatal(err)
+	}
+	// The guest's user is not the one who runs the tests.
+	programs, _ := filepath.Glob(work + "/*")
+	for _, path := range append(programs, work) {
+		if err := os.Chmod(path, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	args := Machine{Root: "/", Memory: 2 << 30}.Args()
+	for i, arg := range args {
+		switch {
+		case strings.HasPrefix(arg, "local,"):
+			args[i] += ",readonly=on"
+		case strings.HasPrefix(arg, "rdinit="):
+			args[i] += " " + workVariable + "=" + work
+		case strings.HasPrefix(arg, "socket,id=agent"):
+			args[i] = "null,id=agent"
+		case strings.HasPrefix(arg, "socket,id=console"):
+			args[i] = "stdio,id=console"
+		}
+	}
+	qemu := exec.CommandContext(ctx, Program, args...)
+	qemu.ExtraFiles = []*os.File{boot.Kernel, boot.Initramfs}
+	console, err := qemu.CombinedOutput()
+	said, _, _ := strings.Cut(string(console), "Kernel panic")
+	t.Log(said)
+	if err != nil || !strings.Contains(said, "all cases passed") {
+		t.Fatalf("the guest's tests did not pass (QEMU: %v)", err)
+	}
+}
