@@ -86,7 +86,7 @@ func selectSteps(timeline []event.TimelineStep, op event.Op) (steps []event.Time
 	slices.Reverse(standing)
 	undone := slices.Clone(timeline[top:])
 	switch {
-	case op.Kind == event.OpRedo && len(undone) == 0:
+	case len(undone) == 0 && (op.Kind == event.OpRedo || op.Step > len(timeline)):
 		return nil, false, errors.New("there is no undone step to redo")
 	case op.Kind == event.OpRedo:
 		return undone[:1], true, nil

@@ -52,7 +52,7 @@ func ReadBlob(stateDir, id, name string) ([]byte, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	if !isHex(name, 2*sha256.Size) {
+	if !isHex(name, hashLength) {
 		return nil, fmt.Errorf("%.80q does not name a stored output", name)
 	}
 	data, err := os.ReadFile(filepath.Join(Dir(stateDir, id), blobsName, name))

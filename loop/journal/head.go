@@ -15,7 +15,9 @@ const none = "-"
 // head is a signed statement about the first size entries of a log.
 type head struct {
 	session string
-	size    int64
+	// number counts the session's heads from 1, so that none can be dropped.
+	number int64
+	size   int64
 	// hash is that of the last entry, and so stands for all before it.
 	hash string
 	// artifacts names the blob that lists the artifacts.
@@ -29,7 +31,7 @@ func (h head) statement() []byte {
 	if h.closed {
 		state = "closed"
 	}
-	return fmt.Appendf(nil, "%s %s %d %s %s %s", headMagic, h.session, h.size, h.hash, h.artifacts, state)
+	return fmt.Appendf(nil, "%s %s %d %d %s %s %s", headMagic, h.session, h.number, h.size, h.hash, h.artifacts, state)
 }
 
 func (h head) line(signature []byte) []byte { return fmt.Appendf(h.statement(), " %x\n", signature) }
@@ -44,7 +46,7 @@ func openHead(line []byte, session string, key PublicKey) (head, error) {
 		state     string
 		signature []byte
 	)
-	_, err := fmt.Sscanf(string(line), headMagic+" %s %d %s %s %s %x", &h.session, &h.size, &h.hash, &h.artifacts, &state, &signature)
+	_, err := fmt.Sscanf(string(line), headMagic+" %s %d %d %s %s %s %x", &h.session, &h.number, &h.size, &h.hash, &h.artifacts, &state, &signature)
 	h.closed = state == "closed"
 	switch {
 	case err != nil || !bytes.Equal(line, h.line(signature)):

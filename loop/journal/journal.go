@@ -50,7 +50,10 @@ func isHex(s string, length int) bool {
 	return len(s) == length && strings.Trim(s, "0123456789abcdef") == ""
 }
 
-const idLength = 12
+const (
+	idLength   = 12
+	hashLength = 2 * sha256.Size
+)
 
 func checkID(id string) error {
 	if !isHex(id, idLength) {

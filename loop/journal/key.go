@@ -41,6 +41,19 @@ func LocalKey(stateDir string) (PublicKey, error) {
 	return publicHalf(secret), nil
 }
 
+func chooseKey(stateDir string, given *PublicKey) (PublicKey, error) {
+	if given != nil {
+		return *given, nil
+	}
+	secret, err := loadKey(stateDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return PublicKey{}, errors.New("there is no key here to check against: give --key with what the signer's `proofcage log key` prints")
+	} else if err != nil {
+		return PublicKey{}, err
+	}
+	return publicHalf(secret), nil
+}
+
 func publicHalf(secret ed25519.PrivateKey) PublicKey { return PublicKey(secret[ed25519.SeedSize:]) }
 
 func decodeKey(text, prefix string) ([]byte, bool) {

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -62,7 +61,7 @@ func (o *outputs) fault(name string) string {
 	if o.changed[name] {
 		return "was changed"
 	}
-	if _, err := fs.Stat(o.files, blobsName+"/"+name); err != nil || !isHex(name, 2*sha256.Size) {
+	if _, err := fs.Stat(o.files, blobsName+"/"+name); err != nil || !isHex(name, hashLength) {
 		return "is missing"
 	}
 	return ""

@@ -98,7 +98,7 @@ func summarize(stateDir, id string) Summary {
 	return s
 }
 
-// readEnd looks back past what `proofcage undo` adds to a finished session.
+// readEnd looks back past what an undo or an apply adds to a finished session.
 func (s *Summary) readEnd(tail []byte) {
 	var latest time.Time
 	for _, line := range slices.Backward(slices.Collect(bytes.Lines(tail))) {
@@ -112,7 +112,7 @@ func (s *Summary) readEnd(tail []byte) {
 		if e.Type == event.SessionEnd {
 			s.Outcome = e.Outcome
 		}
-		if e.Type != event.Undone && e.Type != event.Notice && e.Type != event.TreeChanged {
+		if e.Type != event.Undone && e.Type != event.Notice && e.Type != event.TreeChanged && e.Type != event.Accepted {
 			return
 		}
 	}

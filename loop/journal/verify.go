@@ -22,8 +22,10 @@ type Report struct {
 	// Closed says that the last signature marks the record as finished.
 	Closed bool `json:"closed"`
 	// TornBytes is the length of an incomplete last line.
-	TornBytes int64  `json:"torn_bytes,omitempty"`
-	Key       string `json:"key"`
+	TornBytes int64 `json:"torn_bytes,omitempty"`
+	// Head is the hash of the last signed entry.
+	Head string `json:"head"`
+	Key  string `json:"key"`
 
 	hash                     string
 	length, signaturesLength int64
@@ -49,22 +51,19 @@ func damage(entry int64, format string, args ...any) error {
 
 // Verify checks a session's whole record, in bounded memory. A nil key means
 // this user's own. Whatever is wrong with the record is a *Damage.
-func Verify(stateDir, id string, key *PublicKey) (Report, error) {
+func Verify(stateDir, id string, given *PublicKey) (Report, error) {
 	if err := checkID(id); err != nil {
 		return Report{}, err
 	}
-	if key == nil {
-		secret, err := loadKey(stateDir)
-		if err != nil {
-			return Report{}, fmt.Errorf("%w; give the public key with --key", err)
-		}
-		key = new(publicHalf(secret))
+	key, err := chooseKey(stateDir, given)
+	if err != nil {
+		return Report{}, err
 	}
-	r := localRecord(stateDir, id, *key)
+	r := localRecord(stateDir, id, key)
 	report, err := r.check(true)
 	if err != nil {
-		// A session that was resumed or closed meanwhile is not damage.
-		if again := localRecord(stateDir, id, *key); !bytes.Equal(again.latest, r.latest) {
+		// A session that was resumed meanwhile is not damage.
+		if again := localRecord(stateDir, id, key); !bytes.Equal(again.latest, r.latest) {
 			return again.check(true)
 		}
 	}
@@ -151,7 +150,7 @@ func (r record) check(withOutputs bool) (Report, error) {
 	if err := c.checkEnd(); err != nil {
 		return Report{}, err
 	}
-	c.Signed, c.Closed, c.TornBytes = c.last.size, c.last.closed, c.log.torn
+	c.Signed, c.Head, c.Closed, c.TornBytes = c.last.size, c.last.hash, c.last.closed, c.log.torn
 	c.length, c.signaturesLength = c.log.length, c.signatures.length
 	return c.Report, c.outputs.checkRest(c.last)
 }
@@ -256,6 +255,9 @@ func (c *checker) readSignature() error {
 	if c.next, err = openHead(c.signatures.Bytes(), c.id, c.key); err != nil {
 		return damage(0, "signature %d %v", c.Signatures, err)
 	}
+	if c.next.number != c.Signatures {
+		return damage(0, "signature %d was removed or moved", c.Signatures)
+	}
 	return c.outputs.checkList(c.next)
 }
 
@@ -270,6 +272,9 @@ func (c *checker) checkEnd() error {
 		err = errors.New("is missing, so a cut-off tail cannot be ruled out")
 	case err == nil && !c.sawLatest:
 		err = errors.New("is not among the record's signatures: they were cut off or replaced")
+	// Resume, which checks no outputs, drops what an earlier try left of its signature.
+	case c.last.closed && c.signatures.torn > 0 && c.outputs != nil:
+		return damage(0, "something was added to the signatures after the record was closed")
 	case c.last.closed && c.log.torn > 0:
 		return damage(c.Entries+1, "was added after the record was closed and signed")
 	}

@@ -104,7 +104,7 @@ func (w *Writer) resume() (note string, err error) {
 	if err := errors.Join(w.log.Truncate(w.length), w.signatures.Truncate(found.signaturesLength)); err != nil {
 		return "", err
 	}
-	w.unsynced = true
+	w.signed.number, w.unsynced = found.Signatures, true
 	return note, w.writeHead(false)
 }
 
@@ -208,7 +208,7 @@ func (w *Writer) writeHead(closed bool) error {
 	if err != nil {
 		return err
 	}
-	next := head{session: w.id, size: w.size, hash: cmp.Or(w.hash, none), artifacts: artifacts, closed: closed}
+	next := head{session: w.id, number: w.signed.number, size: w.size, hash: cmp.Or(w.hash, none), artifacts: artifacts, closed: closed}
 	if next == w.signed {
 		return nil
 	}
@@ -216,6 +216,7 @@ func (w *Writer) writeHead(closed bool) error {
 	if err := errors.Join(w.syncBlobs(), w.syncLog()); err != nil {
 		return err
 	}
+	next.number++
 	line := next.sign(w.key)
 	if _, err := w.signatures.Write(line); err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 type checkpoint struct {
 	// id is zero for a bare tree, which has git's modes and nothing else.
 	id, tree hash
+	// git is the tree of the repository's HEAD, refs and index, if there is one.
+	git hash
 	// usual maps a git mode to the permissions that most such files have, and
 	// modes holds the exceptions.
 	usual map[uint32]uint32
@@ -79,6 +81,9 @@ func (s *Store) commit() (err error) {
 		}
 	}
 	c.findUsual(s.root)
+	if c.git = s.git.hash; s.root.folder.hasGit {
+		c.outside[gitName] = true
+	}
 	c.modes["."] = s.root.stamp.mode & permissions
 	s.root.walk("", func(dir string, e *entry) {
 		switch mode := e.stamp.mode & permissions; {
@@ -95,6 +100,7 @@ func (s *Store) commit() (err error) {
 		}
 		if e.standing == covered && e.folder != nil && e.folder.hasGit {
 			snapshot.NestedRepos = append(snapshot.NestedRepos, dir+e.name)
+			c.outside[dir+e.name+"/"+gitName] = true
 		}
 	})
 	if err := s.recordParting(c); err != nil {
@@ -169,6 +175,9 @@ func (c *checkpoint) encode() []byte {
 	add := func(kind string, mode uint32, detail, name string) {
 		lines = append(lines, fmt.Sprintf("%s %o %s %s\n", kind, mode, detail, strconv.Quote(name)))
 	}
+	if c.git != (hash{}) {
+		add("git", 0, c.git.String(), ".")
+	}
 	for kind, mode := range c.usual {
 		add("usual", mode, strconv.FormatUint(uint64(kind), 8), ".")
 	}
@@ -210,7 +219,7 @@ func (c *checkpoint) decodeLine(fields []string) bool {
 	}
 	number, err := strconv.ParseUint(fields[1], 8, 16)
 	name, _ := strconv.Unquote(fields[3])
-	unsafe := func(part string) bool { return !safeName(part) }
+	unsafe := func(part string) bool { return !safeName(part) && (part != gitName || fields[0] != "outside") }
 	if err != nil || name != "." && slices.ContainsFunc(strings.Split(name, "/"), unsafe) {
 		return false
 	}
@@ -218,6 +227,8 @@ func (c *checkpoint) decodeLine(fields []string) bool {
 	case "usual":
 		number, err = strconv.ParseUint(fields[2], 8, 16)
 		c.usual[uint32(number)] = mode & permissions
+	case "git":
+		c.git, err = parseHash(fields[2])
 	case "mode":
 		c.modes[name] = mode & permissions
 	case "folder":

@@ -187,6 +187,7 @@ func (h *heap) reach(c *checkpoint) map[hash]bool {
 	}
 	add(state{hash: c.id})
 	add(state{unix.S_IFDIR, c.tree})
+	add(state{unix.S_IFDIR, c.git})
 	for _, last := range c.parted {
 		add(last)
 	}

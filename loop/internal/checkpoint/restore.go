@@ -70,10 +70,15 @@ func (s *Store) Force(move Move) error {
 	} else if err == nil {
 		deltas, err = s.compare(move.From, move.To)
 	}
-	p := plan{}
-	if err == nil {
-		err = s.extend(p, deltas, map[string]bool{})
+	if err != nil {
+		return err
 	}
+	return s.force(deltas)
+}
+
+func (s *Store) force(deltas []delta) error {
+	p := plan{}
+	err := s.extend(p, deltas, map[string]bool{})
 	if err == nil {
 		_, err = s.carryOut(p)
 	}

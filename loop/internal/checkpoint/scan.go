@@ -54,7 +54,9 @@ func (s *Store) scan(ctx context.Context) (full bool, err error) {
 	if err := w.list(fd, s.root); err != nil {
 		return false, err
 	}
-	err = w.folder(fd, "", s.root.folder, s.outer)
+	if err = w.folder(fd, "", s.root.folder, s.outer); err == nil {
+		err = w.gitState(fd)
+	}
 	return w.full.Load(), err
 }
 

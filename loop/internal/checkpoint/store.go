@@ -1,6 +1,6 @@
 // Package checkpoint records a workspace as git trees in a private store, and
 // puts earlier states back. It never runs git or obeys its config, never follows
-// a link, never writes to a .git, and never overwrites a file that is not as the
+// a link, never writes to the workspace's .git, and never overwrites a file that is not as the
 // checkpoint expects it. docs/undo.md describes the store.
 package checkpoint
 
@@ -65,6 +65,8 @@ type Store struct {
 	// marker is the store's format file, which carries the lock.
 	marker   *os.File
 	root     *entry
+	git      entry
+	gitRules *rules
 	latest   *checkpoint
 	snapshot Snapshot
 	// pinned holds the checkpoints and trees that pruning must spare.
@@ -135,7 +137,7 @@ func (s *Store) attach() (err error) {
 	if s.marker, err = os.OpenFile(s.path(markerName), os.O_RDWR, 0); err != nil {
 		return err
 	}
-	s.root, s.latest = nil, nil
+	s.root, s.git, s.latest = nil, entry{}, nil
 	err = retry(func() error {
 		return unix.FcntlFlock(s.marker.Fd(), unix.F_OFD_SETLKW, &unix.Flock_t{Type: unix.F_RDLCK})
 	})
