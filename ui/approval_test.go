@@ -138,6 +138,16 @@ func TestAnEditOrAReasonGoesWithTheAnswer(t *testing.T) {
 	})
 }
 
+func TestEditingKeepsEveryByteThatWasNotEdited(t *testing.T) {
+	const command = "printf 'a\tb\r' > f; rm -rf old"
+	atDashboard(t, func(o *operator) {
+		o.ask(question("a1", command))
+		o.answer("e")
+		o.enter("/2019")
+		o.submitted(answered(event.Edit, command+"/2019"))
+	})
+}
+
 func TestALongCommandIsShownEscapedAndWhole(t *testing.T) {
 	sit(t, 80, 24, func(o *operator) {
 		o.start()

@@ -71,10 +71,24 @@ func TestAMessageCanHaveSeveralLines(t *testing.T) {
 	})
 }
 
+func TestALargePasteIsFoldedSentWholeAndErasedAsOne(t *testing.T) {
+	text := "all:\n" + strings.Repeat("\tgo build\n", 9998) + "end"
+	atDashboard(t, func(o *operator) {
+		o.send(tea.PasteMsg{Content: "wrong\tpaste"})
+		o.send(tea.KeyPressMsg{Code: tea.KeyBackspace})
+		o.send(tea.PasteMsg{Content: text})
+		o.sees("❯ [#2 all: …, 10,000 lines]")
+		o.enter(" why?")
+		o.press("up", "enter")
+		sent := event.Op{Kind: event.OpPrompt, Text: text + " why?"}
+		o.submitted(sent, sent)
+	})
+}
+
 func TestAnOversizedPasteIsRefusedWhole(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		o.write("keep")
-		o.send(tea.PasteMsg{Content: strings.Repeat("x", 1<<20)})
+		o.send(tea.PasteMsg{Content: strings.Repeat("x", 1<<20+1)})
 		o.sees("Not inserted")
 		o.press("enter")
 		o.submitted(event.Op{Kind: event.OpPrompt, Text: "keep"})

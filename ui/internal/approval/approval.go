@@ -122,7 +122,7 @@ func (d *Dialog) answer(choice event.Choice, text string) {
 func (d *Dialog) write(choice event.Choice, text string) {
 	const rows = 6
 	field := pane.NewField(d.env, rows)
-	if field.Paste(text) {
+	if field.Set(text) {
 		d.field, d.choice = field, choice
 	}
 }
@@ -173,7 +173,7 @@ func (d *Dialog) hold(key tea.KeyPressMsg) {
 }
 
 func (d *Dialog) fieldKey(key tea.KeyPressMsg) {
-	switch text := strings.TrimSpace(d.field.Value()); {
+	switch text := strings.TrimSpace(d.field.Text()); {
 	case keys.Interrupt.Matches(key):
 		d.field = nil
 		d.Disturb()
@@ -207,7 +207,7 @@ func (d *Dialog) openDetails() {
 // Hints implements pane.Pane.
 func (d *Dialog) Hints() []keys.Binding {
 	if d.field != nil {
-		return []keys.Binding{keys.Send, keys.Newline, keys.Interrupt.As("back")}
+		return []keys.Binding{keys.Send, keys.Newline, keys.Editor, keys.Interrupt.As("back")}
 	}
 	return []keys.Binding{keys.Move.As("scroll"), keys.Focus, keys.Interrupt}
 }

@@ -78,6 +78,9 @@ func Wrap(text string, width int) []string {
 
 // Break breaks unstyled text at the width, keeping every space.
 func Break(text string, width int) []string {
+	if len(text) <= width {
+		return []string{text}
+	}
 	return strings.Split(ansi.Hardwrap(text, max(width, 2), true), "\n")
 }
 

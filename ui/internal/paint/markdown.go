@@ -55,7 +55,7 @@ func (t *Theme) block(lines []string, width int) (out []string, used int) {
 	case len(text) >= 3 && (strings.Trim(text, "-") == "" || strings.Trim(text, "*") == ""):
 		return []string{t.Rule(strings.Repeat("─", max(min(width, 40), 0)))}, 1
 	case spaced && len(word) <= 6 && strings.Trim(word, "#") == "":
-		return Wrap(t.inline(rest, func(s ...string) string { return t.Accent(t.Bold(s...)) }), width), 1
+		return Wrap(t.inline(rest, func(s string) string { return t.Accent(t.Bold(s)) }), width), 1
 	case word == ">":
 		return Prefix(t.Rule("▎ "), Wrap(t.inline(rest, t.Dim), width-2)), 1
 	case spaced && (word == "-" || word == "*" || word == "+"):
@@ -199,7 +199,7 @@ func (t *Theme) span(text string, i int, ink Ink) (styled string, size int) {
 		}
 		inner, _, ok := strings.Cut(ahead[len(mark):], mark)
 		if ok && inner != "" && strings.TrimSpace(inner) == inner && !strings.ContainsAny(inner[:1], "./*") {
-			return t.inline(inner, func(s ...string) string { return ink(style(s...)) }), len(inner) + 2*len(mark)
+			return t.inline(inner, func(s string) string { return ink(style(s)) }), len(inner) + 2*len(mark)
 		}
 	case '[':
 		label, rest, _ := strings.Cut(ahead[1:], "]")

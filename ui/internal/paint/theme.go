@@ -5,12 +5,25 @@ package paint
 
 import (
 	"image/color"
+	"strings"
 
 	"charm.land/lipgloss/v2"
 )
 
 // Ink styles one line of text.
-type Ink func(...string) string
+type Ink func(string) string
+
+// inkOf has Lip Gloss work out a style's codes once, since a page can have a
+// million lines.
+func inkOf(style lipgloss.Style) Ink {
+	before, after, _ := strings.Cut(style.Render("x"), "x")
+	return func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return before + text + after
+	}
+}
 
 // Theme holds the inks for one kind of background.
 type Theme struct {
@@ -38,18 +51,18 @@ func NewTheme(background string) *Theme {
 	}
 	dim := ink(nil, "#8d96a8", "#626b7a")
 	return &Theme{
-		Plain:    plain.Render,
-		Bold:     plain.Bold(true).Render,
-		Italic:   plain.Italic(true).Render,
-		Reverse:  plain.Reverse(true).Bold(true).Render,
-		Dim:      dim.Render,
+		Plain:    inkOf(plain),
+		Bold:     inkOf(plain.Bold(true)),
+		Italic:   inkOf(plain.Italic(true)),
+		Reverse:  inkOf(plain.Reverse(true).Bold(true)),
+		Dim:      inkOf(dim),
 		DimStyle: dim,
-		Rule:     ink(nil, "#4a5264", "#b4bcc8").Render,
-		Accent:   ink(lipgloss.Cyan, "#6cb6ff", "#0a5fc2").Render,
-		Code:     ink(lipgloss.Magenta, "#d2a8ff", "#7a3fd0").Render,
-		Good:     ink(lipgloss.Green, "#6fd08c", "#17752f").Render,
-		Bad:      ink(lipgloss.Red, "#ff7b80", "#c4222e").Render,
-		Warn:     ink(lipgloss.Yellow, "#f0c060", "#925f00").Render,
+		Rule:     inkOf(ink(nil, "#4a5264", "#b4bcc8")),
+		Accent:   inkOf(ink(lipgloss.Cyan, "#6cb6ff", "#0a5fc2")),
+		Code:     inkOf(ink(lipgloss.Magenta, "#d2a8ff", "#7a3fd0")),
+		Good:     inkOf(ink(lipgloss.Green, "#6fd08c", "#17752f")),
+		Bad:      inkOf(ink(lipgloss.Red, "#ff7b80", "#c4222e")),
+		Warn:     inkOf(ink(lipgloss.Yellow, "#f0c060", "#925f00")),
 	}
 }
 

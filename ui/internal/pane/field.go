@@ -1,6 +1,7 @@
 package pane
 
 import (
+	"fmt"
 	"strings"
 
 	"charm.land/bubbles/v2/key"
@@ -12,10 +13,11 @@ import (
 	"github.com/proofcage/proofcage/ui/internal/paint"
 )
 
-// The most that a field takes. Anything larger belongs in a file.
 const (
-	maxFieldBytes = 256 << 10
-	maxFieldLines = 5000
+	// maxFieldBytes is the most that a field takes. More belongs in a file.
+	maxFieldBytes = 1 << 20
+	// The text area slows down with all that it holds, so a larger paste is folded.
+	foldBytes, foldLines = 2 << 10, 20
 )
 
 // Field is a place to type. Its cursor does not blink, so an idle screen is
@@ -25,6 +27,8 @@ type Field struct {
 	env   *Env
 	theme *paint.Theme
 	width int
+	// folds holds pairs: a label in the field, and the text that it stands for.
+	folds []string
 }
 
 // NewField returns an empty field that grows to at most the given number of rows.
@@ -43,28 +47,75 @@ func NewField(env *Env, rows int) *Field {
 	return f
 }
 
+// Text is what is written, with the folded pastes in their places.
+func (f *Field) Text() string { return strings.NewReplacer(f.folds...).Replace(f.Value()) }
+
+// BeforeCursor is the cursor's line, up to the cursor.
+func (f *Field) BeforeCursor() string {
+	line := []rune(strings.Split(f.Value(), "\n")[f.Line()])
+	return string(line[:min(f.Column(), len(line))])
+}
+
+// Erase takes away text that stands before the cursor.
+func (f *Field) Erase(text string) {
+	for range text {
+		f.update(tea.KeyPressMsg{Code: tea.KeyBackspace})
+	}
+}
+
+func (f *Field) update(msg tea.Msg) {
+	f.Focus()
+	f.Model, _ = f.Update(msg)
+}
+
 // Key edits the text.
 func (f *Field) Key(key tea.KeyPressMsg) {
-	f.Focus()
-	f.Model, _ = f.Update(key)
-}
-
-// Paste inserts text, or refuses all of it and says why.
-func (f *Field) Paste(text string) bool {
-	text = event.Printable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
-	if len(f.Value())+len(text) > maxFieldBytes || f.LineCount()+strings.Count(text, "\n") > maxFieldLines {
-		f.env.Flash("Not inserted: over 256 KiB or 5,000 lines. Save it as a file and use @.")
-		return false
+	for i := 0; i < len(f.folds) && key.Code == tea.KeyBackspace; i += 2 {
+		if strings.HasSuffix(f.BeforeCursor(), f.folds[i]) {
+			f.Erase(f.folds[i])
+			return
+		}
 	}
-	f.Focus()
-	f.Model, _ = f.Update(tea.PasteMsg{Content: text})
-	return true
+	switch {
+	case f.MaxHeight == 1 && keys.Newline.Matches(key):
+	case f.MaxHeight > 1 && keys.Editor.Matches(key):
+		f.openEditor()
+	default:
+		f.update(key)
+	}
 }
 
-// Set replaces the text.
-func (f *Field) Set(text string) {
-	f.Reset()
-	f.Paste(text)
+// Paste inserts text as a terminal delivers it, with any kind of line end.
+func (f *Field) Paste(text string) bool {
+	return f.insert(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+}
+
+// Set replaces the text, or keeps it if the new one is too long.
+func (f *Field) Set(text string) bool {
+	if len(text) <= maxFieldBytes {
+		f.Reset()
+		f.folds = nil
+	}
+	return f.insert(text)
+}
+
+// insert takes all of the text, or none of it and says why. What the text area
+// would change, such as a tab, is folded too.
+func (f *Field) insert(text string) bool {
+	lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
+	switch {
+	case len(f.Text())+len(text) > maxFieldBytes:
+		f.env.Flash("Not inserted: it is over 1 MiB. Save it as a file and use @.")
+		return false
+	case f.MaxHeight == 1:
+		text = paint.Brief(text)
+	case len(text) > foldBytes || lines > foldLines || strings.Contains(text, "\t") || event.Printable(text) != text:
+		label := fmt.Sprintf("[#%d %s, %s]", len(f.folds)/2+1, paint.Cut(paint.Brief(text), 24), paint.Count(lines, "line"))
+		f.folds, text = append(f.folds, label, text), label
+		f.env.Flash("The text is folded, and will be sent whole. " + keys.Editor.Key() + " edits it.")
+	}
+	f.update(tea.PasteMsg{Content: text})
+	return true
 }
 
 // Lines draws the field, with its cursor if it is focused.

@@ -38,7 +38,7 @@ type item struct {
 
 // complete fits the menu to what is written.
 func (p *Pane) complete() {
-	before := p.beforeCursor()
+	before := p.field.BeforeCursor()
 	word := before[strings.LastIndexByte(before, ' ')+1:]
 	command := strings.HasPrefix(word, "/") && word == p.field.Value()
 	if !command && (!strings.HasPrefix(word, "@") || strings.HasPrefix(p.field.Value(), "!")) {
@@ -145,7 +145,7 @@ func (p *Pane) menuKey(key tea.KeyPressMsg) bool {
 	case keys.Focus.Matches(key), keys.Send.Matches(key):
 		// Enter on a word that is complete already means what it always does.
 		send := keys.Send.Matches(key) && (chosen.ready || chosen.text == m.word && chosen.text[0] == '@')
-		p.erase(m.word)
+		p.field.Erase(m.word)
 		p.field.Paste(chosen.text + " ")
 		*m = menu{}
 		return !send

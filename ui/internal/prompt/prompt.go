@@ -39,8 +39,8 @@ func (p *Pane) Completing() bool { return len(p.menu.items) > 0 }
 
 // Clear empties the prompt. The Older key brings the text back.
 func (p *Pane) Clear() {
-	p.history.remember(p.field.Value())
-	p.field.Reset()
+	p.history.remember(p.field.Text())
+	p.field.Set("")
 	p.menu = menu{}
 }
 
@@ -59,8 +59,6 @@ func (p *Pane) Key(key tea.KeyPressMsg) {
 	switch {
 	case keys.Send.Matches(key):
 		p.enter()
-	case keys.Editor.Matches(key):
-		p.openEditor()
 	case keys.Older.Matches(key) && p.field.Line() == 0 && line.RowOffset == 0:
 		p.recall(-1)
 	case keys.Newer.Matches(key) && p.field.Line() == p.field.LineCount()-1 && line.RowOffset >= line.Height-1:
@@ -72,30 +70,18 @@ func (p *Pane) Key(key tea.KeyPressMsg) {
 }
 
 func (p *Pane) recall(by int) {
-	if text, ok := p.history.move(by, p.field.Value()); ok {
+	if text, ok := p.history.move(by, p.field.Text()); ok {
 		p.field.Set(text)
 	}
 }
 
-// beforeCursor is the cursor's line, up to the cursor.
-func (p *Pane) beforeCursor() string {
-	line := []rune(strings.Split(p.field.Value(), "\n")[p.field.Line()])
-	return string(line[:min(p.field.Column(), len(line))])
-}
-
-func (p *Pane) erase(text string) {
-	for range text {
-		p.field.Key(tea.KeyPressMsg{Code: tea.KeyBackspace})
-	}
-}
-
 func (p *Pane) enter() {
-	if strings.HasSuffix(p.beforeCursor(), `\`) {
-		p.erase(`\`)
+	if strings.HasSuffix(p.field.BeforeCursor(), `\`) {
+		p.field.Erase(`\`)
 		p.field.Paste("\n")
 		return
 	}
-	text := strings.TrimSpace(p.field.Value())
+	text := strings.TrimSpace(p.field.Text())
 	if text == "" || !p.send(text) {
 		return
 	}

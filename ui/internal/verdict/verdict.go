@@ -94,14 +94,7 @@ func findingHead(t *paint.Theme, f event.Finding) string {
 	case "known", "flaky":
 		kind = t.Warn(f.Kind)
 	}
-	return mark + " " + paint.Join("  ", event.Line(f.Name), kind, dim(t, place(f)))
-}
-
-func dim(t *paint.Theme, text string) string {
-	if text == "" {
-		return ""
-	}
-	return t.Dim(text)
+	return mark + " " + paint.Join("  ", event.Line(f.Name), kind, t.Dim(place(f)))
 }
 
 func badge(t *paint.Theme, outcome event.Outcome) string {

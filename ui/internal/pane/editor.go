@@ -1,4 +1,4 @@
-package prompt
+package pane
 
 import (
 	"cmp"
@@ -11,48 +11,37 @@ import (
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
-
-	"github.com/proofcage/proofcage/ui/internal/pane"
 )
 
 // openEditor hands the draft to the operator's editor. The editor runs outside
 // the jail, so it starts in a private folder and with no part of the workspace on
 // its PATH: jailed code can write there.
-func (p *Pane) openEditor() {
-	editor := cmp.Or(p.env.Getenv("VISUAL"), p.env.Getenv("EDITOR"), "vi")
+func (f *Field) openEditor() {
+	editor := cmp.Or(f.env.Getenv("VISUAL"), f.env.Getenv("EDITOR"), "vi")
 	dir, err := os.MkdirTemp("", "proofcage-prompt-")
 	file := filepath.Join(dir, "prompt.md")
 	if err == nil {
-		err = os.WriteFile(file, []byte(p.field.Value()), 0o600)
+		err = os.WriteFile(file, []byte(f.Text()), 0o600)
 	}
 	if err != nil {
-		p.env.Flash("Cannot write the draft for the editor: " + err.Error())
+		f.env.Flash("Cannot write the draft for the editor: " + err.Error())
 		return
 	}
 	command := exec.Command("/bin/sh", "-c", editor+` "$1"`, "sh", file)
 	command.Dir = dir
-	command.Env = append(slices.Clip(p.env.Environ), "PATH="+pathOutside(p.env.Getenv("PATH"), p.env.State.Setup.Workspace))
-	p.env.Run(tea.ExecProcess(command, func(runErr error) tea.Msg {
+	command.Env = append(slices.Clip(f.env.Environ), "PATH="+pathOutside(f.env.Getenv("PATH"), f.env.State.Setup.Workspace))
+	f.env.Run(tea.ExecProcess(command, func(runErr error) tea.Msg {
 		text, readErr := os.ReadFile(file)
-		return pane.Then(func() {
+		return Then(func() {
 			if err := errors.Join(runErr, readErr); err != nil {
-				p.env.Flash(fmt.Sprintf("%s failed (%v). Check $VISUAL or $EDITOR.", editor, err))
-			} else if !p.replace(string(text)) {
-				p.env.Flash("Too long for the prompt. It is kept in " + file)
+				f.env.Flash(fmt.Sprintf("%s failed (%v). Check $VISUAL or $EDITOR.", editor, err))
+			} else if !f.Set(strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")) {
+				f.env.Flash("Too long for the prompt. It is kept in " + file)
 				return
 			}
 			_ = os.RemoveAll(dir)
 		})
 	}))
-}
-
-func (p *Pane) replace(text string) bool {
-	field := pane.NewField(p.env, maxRows)
-	if !field.Paste(strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")) {
-		return false
-	}
-	p.field, p.menu = field, menu{}
-	return true
 }
 
 func pathOutside(path, workspace string) string {
