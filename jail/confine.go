@@ -62,14 +62,15 @@ func (s *sandbox) confine(l launch) (execution, error) {
 }
 
 func (c *confined) start() (err error) {
-	s, l := c.sandbox, c.launch
-	if c.berth, err = c.findBerth(); err != nil {
-		return err
-	}
 	narrowing, err := c.narrowing()
 	if err != nil {
 		return err
 	}
+	weaken(&c.launch, &narrowing)
+	if c.berth, err = c.findBerth(); err != nil {
+		return err
+	}
+	s, l := c.sandbox, c.launch
 	request := inside.Launch{
 		Narrowing: narrowing, Argv: l.Argv, Env: l.env, Dir: cmp.Or(l.dir, s.options.Workspace),
 		Streams: inside.Streams(l.Streams), Cols: l.Size.Cols, Rows: l.Size.Rows,
@@ -135,7 +136,7 @@ func (c *confined) narrowing() (n mount.Narrowing, err error) {
 	if l.Overlay == nil {
 		return n, nil
 	}
-	if n.Layer = "memory"; c.rehearsal == nil && s.cell.slot != nil {
+	if n.Layer = "memory"; !l.rehearses() && s.cell.slot != nil {
 		n.Layer, c.removeLayer = s.cell.slot.NewLayer()
 	}
 	for _, path := range slices.Sorted(maps.Keys(l.Overlay.Files)) {
