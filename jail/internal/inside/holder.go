@@ -107,6 +107,12 @@ func RaiseLoopback() error {
 	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request); err != nil {
 		return os.NewSyscallError("raise the loopback interface", err)
 	}
+	// With no address but 127.0.0.1, glibc takes IPv4 for unconfigured and can refuse to resolve localhost.
+	alias, _ := unix.NewIfreq("lo:1")
+	_ = alias.SetInet4Addr([]byte{127, 0, 1, 1}) // Neither fails for these constants.
+	if err := unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias); err != nil {
+		return os.NewSyscallError("add a loopback address", err)
+	}
 	// The network is the jail's own, so its low ports are free to use. A container may refuse.
 	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	return nil
