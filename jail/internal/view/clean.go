@@ -77,22 +77,28 @@ func cleanSettings(text string) (string, []string) {
 			continue // People keep their old tokens in comments.
 		}
 		cut := strings.IndexByte(trimmed, '=')
-		if cut < 0 || strings.Contains(trimmed[:cut], ": ") {
-			cut = strings.IndexAny(trimmed, ": ")
+		if cut < 0 || strings.ContainsAny(strings.TrimSpace(trimmed[:cut]), " \t") {
+			if cut = strings.IndexAny(trimmed, " \t"); cut < 0 {
+				cut = strings.IndexByte(trimmed, ':')
+			}
 		}
+		// A line that goes on with a list of URLs has no name.
+		url := strings.HasPrefix(unquote(trimmed), "http://") || strings.HasPrefix(unquote(trimmed), "https://")
 		if skipping = skipping && (depth > indent || cut < 0 && trimmed[0] != '['); skipping {
 			continue
 		}
 		name, value := trimmed, ""
 		if cut >= 0 {
-			name, value = unquote(trimmed[:cut]), unquote(trimmed[cut+1:])
+			name, value = unquote(strings.TrimSuffix(trimmed[:cut], ":")), unquote(trimmed[cut+1:])
 		}
 		// npm writes //host/path/:_authToken, where the host may have any name.
-		name = name[strings.LastIndexByte(name, ':')+1:]
+		if strings.HasPrefix(name, "//") || strings.HasPrefix(name, "@") {
+			name = name[strings.LastIndexByte(name, ':')+1:]
+		}
 		line, logins := withoutLogins(line)
 		secrets = append(secrets, logins...)
 		inline := strings.HasPrefix(value, "{") && namesSecret(value)
-		if trimmed[0] == '[' || strings.HasPrefix(name, "//") || !namesSecret(name) && !namesProxy(name) && !inline {
+		if trimmed[0] == '[' || strings.HasPrefix(name, "//") || url || !namesSecret(name) && !namesProxy(name) && !inline {
 			clean.WriteString(line)
 			continue
 		}
