@@ -1,0 +1,102 @@
+package loop
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/internal/checkpoint"
+	"github.com/proofcage/proofcage/loop/journal"
+)
+
+// past is what a resumed session must settle before it goes on.
+type past struct {
+	// start is the session's first event.
+	start event.Event
+	// note describes a torn last line that was recovered.
+	note string
+	open []openCall
+}
+
+// openCall is a call or a job that has no end in the log.
+type openCall struct {
+	planned event.Event
+	// tree is set once the call has started.
+	tree string
+	job  bool
+}
+
+// recall folds a session's log again, as if its events had just happened.
+func (s *Session) recall() error {
+	agents := map[string]bool{}
+	for e, err := range journal.Read(s.config.Dirs.State, s.ID(), 0) {
+		if err != nil {
+			return err
+		}
+		s.log.fold(e) // an incident in it has been dealt with
+		s.past.track(e)
+		s.acceptedFailures = append(s.acceptedFailures, e.Known...)
+		s.unchecked = e.Step != nil || s.unchecked && e.Type != event.Verified
+		if e.Agent != "" {
+			agents[e.Agent] = true
+		}
+		s.skipID(e.CallID)
+		if e.Ask != nil {
+			s.skipID(e.Ask.ID)
+		}
+	}
+	s.delegated = len(agents)
+	if was := s.past.start.Setup; was != nil && was.Workspace != s.config.Workspace {
+		return fmt.Errorf("session %s belongs to %s: resume it there", s.ID(), was.Workspace)
+	}
+	return nil
+}
+
+func (s *Session) skipID(id string) {
+	if id == "" {
+		return
+	}
+	if n, err := strconv.ParseInt(id[1:], 10, 64); err == nil && n > s.lastID.Load() {
+		s.lastID.Store(n)
+	}
+}
+
+func (p *past) track(e event.Event) {
+	i := slices.IndexFunc(p.open, func(c openCall) bool { return c.planned.CallID == e.CallID })
+	switch {
+	case e.Type == event.SessionStart:
+		p.start = e
+	case e.Type == event.CallPlanned && i < 0:
+		p.open = append(p.open, openCall{planned: e})
+	case i < 0:
+	case e.Type == event.CallStarted:
+		p.open[i].tree = e.Tree
+	case e.Type == event.CallEnded && e.Result.Status == event.StatusRunning:
+		p.open[i].job = true
+	case e.Type == event.CallEnded, e.Type == event.JobEnded:
+		p.open = slices.Delete(p.open, i, i+1)
+	}
+}
+
+// settlePast gives every open call an end, innermost first. None is run again.
+func (s *Session) settlePast(now checkpoint.Snapshot) {
+	for _, ask := range slices.Clone(s.log.state().Pending) {
+		s.log.emit(event.Event{Type: event.Answered, Agent: ask.Agent, Answer: &event.Answer{Ask: ask.ID, Choice: event.Deny, By: event.ByDefault}})
+	}
+	for _, c := range slices.Backward(s.past.open) {
+		end := event.Event{Type: event.CallEnded, Agent: c.planned.Agent, CallID: c.planned.CallID}
+		switch {
+		case c.job:
+			end.Type, end.Result = event.JobEnded, event.NotRun(string(jail.StatusInterrupted), "It ended with the supervisor.")
+		case c.tree == "":
+			end.Result = event.NotRun(event.StatusRejected, "Not run: the supervisor stopped before this call started.")
+		default:
+			end.Result = event.NotRun(event.StatusUnknown,
+				"The supervisor stopped while this call ran, so what it did is unknown. It was not run again: check its effects first.")
+			s.unchecked = s.unchecked || c.tree != now.Tree
+		}
+		s.log.emit(end)
+	}
+}
