@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command proofcage supervises a coding agent: it jails each command, asks about
 // the risky ones, and calls work done only when the verifier says so.
 package main

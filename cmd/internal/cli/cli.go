@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ func register(command func(*app) *cobra.Command) bool {
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	root := newRoot()
+	root := Root()
 	root.SetArgs(args)
 	code, err := exitCode(root.ExecuteContext(ctx))
 	if err != nil {
@@ -43,9 +44,27 @@ func Main(args []string) int {
 	return code
 }
 
-func newRoot() *cobra.Command {
+// Root returns the tree of commands.
+func Root() *cobra.Command {
 	a := &app{}
-	root := &cobra.Command{Use: "proofcage [TASK]", SilenceErrors: true, SilenceUsage: true}
+	root := &cobra.Command{
+		Use:   "proofcage [TASK]",
+		Short: "Pair with a coding model whose commands are jailed and whose work is verified",
+		Long: `proofcage supervises a coding model. Each of its commands runs in a jail, risky
+ones wait for you, and work is done only when the project's own checks say so.
+
+With no command it opens the dashboard on the current directory.`,
+		Example: `  proofcage demo
+  proofcage "the totals are off by a cent"
+  proofcage --provider ollama -m qwen3-coder`,
+		Version: version(), Args: refuseMistypedCommand, SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.openDashboard(cmd.Context(), strings.Join(args, " "))
+		},
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
+	})
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "work in `DIR`")
 	flags.StringVar(&a.configFile, "config", "", "also read settings from `FILE`")
@@ -58,5 +77,35 @@ func newRoot() *cobra.Command {
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
+	describeBuiltIns(root)
 	return root
+}
+
+// describeBuiltIns gives examples to the commands that cobra adds.
+func describeBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Example = "  proofcage help run"
+		case "completion":
+			command.Example = "  source <(proofcage completion bash)"
+			for _, shell := range command.Commands() {
+				shell.Example = "  proofcage completion " + shell.Name() + " > FILE"
+			}
+		}
+	}
+}
+
+// refuseMistypedCommand keeps "proofcage docter" from being sent to a model as a task.
+func refuseMistypedCommand(root *cobra.Command, args []string) error {
+	if len(args) != 1 || strings.Contains(args[0], " ") {
+		return nil
+	}
+	root.SuggestionsMinimumDistance = 2
+	if names := root.SuggestionsFor(args[0]); len(names) > 0 {
+		return fmt.Errorf("unknown command %q (did you mean %q?); a task takes more than one word", args[0], names[0])
+	}
+	return nil
 }

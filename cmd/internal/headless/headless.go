@@ -20,9 +20,9 @@ type Options struct {
 	JSON  bool
 }
 
-// Run submits the task, prints the events until the turn has ended, ends the
-// session and returns its last event. Cancelling ctx interrupts the turn.
-func Run(ctx context.Context, session event.Session, w io.Writer, o Options) (event.Event, error) {
+// Run submits the task, prints the events until the turn has ended, and
+// ends the session. Cancelling ctx interrupts the turn.
+func Run(ctx context.Context, session event.Session, w io.Writer, o Options) error {
 	quit := func() { session.Submit(event.Op{Kind: event.OpQuit}) }
 	defer context.AfterFunc(ctx, quit)()
 	session.Submit(event.Op{Kind: event.OpPrompt, Text: o.Task})
@@ -31,12 +31,10 @@ func Run(ctx context.Context, session event.Session, w io.Writer, o Options) (ev
 	text := printer{w: out, calls: map[string]*event.Call{}}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	var last event.Event
 	for e, err := range session.Events(context.WithoutCancel(ctx), o.After) {
 		if err != nil {
-			return last, err
+			return err
 		}
-		last = e
 		if o.JSON {
 			_ = encoder.Encode(e) // out keeps the error
 		} else {
@@ -46,7 +44,7 @@ func Run(ctx context.Context, session event.Session, w io.Writer, o Options) (ev
 			quit()
 		}
 	}
-	return last, out.err
+	return out.err
 }
 
 // watchedWriter remembers a failed write: a run that nobody reads is stopped.
@@ -109,7 +107,9 @@ func (p printer) print(e event.Event) {
 	case event.Notice:
 		line("%s: %s", e.Level, e.Text)
 	case event.Retry, event.Feedback, event.Compaction, event.Accepted:
-		line("· %s", e.Text)
+		if e.Text != "" {
+			line("· %s", e.Text)
+		}
 	case event.SessionEnd:
 		line("%s", Summary(e))
 	}

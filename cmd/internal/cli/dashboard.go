@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+
+	"github.com/proofcage/proofcage/cmd/internal/headless"
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/loop"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/model"
+	"github.com/proofcage/proofcage/ui"
+)
+
+func uiOptions(cfg config.Config) ui.Options {
+	return ui.Options{
+		Theme: cfg.UI.Theme, Notify: cfg.UI.Notify, Home: cfg.Dirs.Home, Environ: os.Environ(),
+		HistoryFile: filepath.Join(cfg.Dirs.State, "history", fmt.Sprintf("%.8x", sha256.Sum256([]byte(cfg.Workspace)))),
+	}
+}
+
+// needTerminal names what to use in place of a screen.
+func needTerminal(instead string) error {
+	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+		return nil
+	}
+	return fmt.Errorf("the dashboard needs a terminal; without one, use `%s`", instead)
+}
+
+// openDashboard is proofcage with no command.
+func (a *app) openDashboard(ctx context.Context, task string) error {
+	if err := needTerminal("proofcage run TASK"); err != nil {
+		return err
+	}
+	cfg, err := a.load()
+	if err != nil {
+		return err
+	}
+	if _, err := model.Resolve(cfg); errors.Is(err, model.ErrNotConfigured) {
+		if cfg, err = a.chooseModel(ctx, cfg); err != nil {
+			return err
+		}
+	}
+	return a.showDashboard(ctx, loop.Options{Config: cfg}, task)
+}
+
+// chooseModel is the first run. It saves the choice before the key is looked for,
+// so that a missing key costs one `export` and not the form again.
+func (a *app) chooseModel(ctx context.Context, cfg config.Config) (config.Config, error) {
+	var providers []ui.Provider
+	for _, p := range model.Providers() {
+		providers = append(providers, ui.Provider{Name: p.Name, Label: p.Label, BaseURL: p.BaseURL, KeyEnv: p.KeyEnv, Model: p.SuggestedModel})
+	}
+	choice, ok, err := ui.Setup(ctx, providers, uiOptions(cfg))
+	if err != nil {
+		return cfg, exitWith{exitError, err}
+	}
+	if !ok {
+		return cfg, errors.New("no model was chosen; `proofcage demo` needs none")
+	}
+	if err := config.SaveModel(cfg, config.Model{Provider: choice.Name, Name: choice.Model, BaseURL: choice.BaseURL, KeyEnv: choice.KeyEnv}); err != nil {
+		return cfg, err
+	}
+	fmt.Fprintln(os.Stderr, "proofcage: saved the model in", event.Line(filepath.Join(cfg.Dirs.Config, "config.toml")))
+	return a.load()
+}
+
+// showDashboard runs sessions until the operator quits without asking for a new one.
+func (a *app) showDashboard(ctx context.Context, options loop.Options, task string) error {
+	options.Warnings = configWarnings(options.Config)
+	for {
+		var exit ui.Exit
+		end, err := a.withSession(ctx, options, func(session *loop.Session) (err error) {
+			if task != "" {
+				session.Submit(event.Op{Kind: event.OpPrompt, Text: task})
+			}
+			exit, err = ui.Run(ctx, session, uiOptions(options.Config))
+			return err
+		})
+		if end.Session != "" {
+			fmt.Println(headless.Summary(end))
+		}
+		switch {
+		case err != nil:
+			return err
+		case end.Outcome == event.OutcomeError:
+			return exitWith{exitError, errors.New(end.Text)}
+		case ctx.Err() != nil:
+			return exitFor(event.OutcomeInterrupted)
+		case !exit.New:
+			return nil
+		}
+		options.Resume, task = "", ""
+		if options.Model == nil { // a new session sees the rules that the last one saved
+			if options.Config, err = a.load(); err != nil {
+				return err
+			}
+		}
+	}
+}

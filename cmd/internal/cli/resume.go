@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofcage/proofcage/loop"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/journal"
+	"github.com/proofcage/proofcage/ui"
+)
+
+var _ = register(newResumeCommand)
+
+func newResumeCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "resume [ID]",
+		Short: "Continue a session, with its conversation, budget and undo history",
+		Long: `Continue a session in the dashboard. ID may be the start of one, or "last".
+Without an ID, pick one of this workspace's sessions.`,
+		Example: "  proofcage resume\n  proofcage resume last",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := needTerminal("proofcage run --resume ID TASK"); err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				id, err := a.pickSession(cmd.Context())
+				if err != nil || id == "" {
+					return err
+				}
+				args = []string{id}
+			}
+			cfg, id, err := a.loadResumed(args[0])
+			if err != nil {
+				return err
+			}
+			return a.showDashboard(cmd.Context(), loop.Options{Config: cfg, Resume: id}, "")
+		},
+	}
+}
+
+// pickSession returns no ID if the operator picked none.
+func (a *app) pickSession(ctx context.Context) (string, error) {
+	cfg, err := a.load()
+	if err != nil {
+		return "", err
+	}
+	sessions, err := journal.List(cfg.Dirs.State)
+	if err != nil {
+		return "", err
+	}
+	sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool { return s.Workspace != cfg.Workspace || s.Running || s.Task == "" })
+	if len(sessions) == 0 {
+		return "", errors.New("this workspace has no session to resume; `proofcage sessions` lists them all")
+	}
+	var rows []string
+	for _, s := range sessions {
+		rows = append(rows, event.Line(fmt.Sprintf("%s  %-11s  %s", s.Updated.Local().Format("Jan _2 15:04"), s.Status(), s.Task)))
+	}
+	i, ok, err := ui.Pick(ctx, "Resume a session", rows, uiOptions(cfg))
+	if err != nil || !ok {
+		return "", err
+	}
+	return sessions[i].ID, nil
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/loop"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/journal"
+)
+
+// withSession starts a session, hands it to drive, and ends it whatever drive
+// returns. It gives the session's last event.
+func (a *app) withSession(ctx context.Context, o loop.Options, drive func(*loop.Session) error) (event.Event, error) {
+	var private *loop.Disposable
+	if a.disposable {
+		if o.Resume != "" {
+			return event.Event{}, errors.New("--disposable starts a new session, so it cannot go with a resume")
+		}
+		var err error
+		if private, err = loop.NewDisposable(ctx, o.Config); err != nil {
+			return event.Event{}, err
+		}
+		defer private.Close()
+		o.Backing = private.Dir()
+	}
+	o.Version = version()
+	session, err := loop.Start(ctx, o)
+	if errors.Is(err, loop.ErrJail) {
+		return event.Event{}, exitWith{exitError, err}
+	} else if err != nil {
+		return event.Event{}, err
+	}
+	err = drive(session)
+	end := session.Close()
+	if private != nil {
+		// After a signal nobody may be there to review, and a patch loses nothing.
+		err = errors.Join(err, a.settleDisposable(context.WithoutCancel(ctx), private, end.Session, o.Headless || ctx.Err() != nil))
+	}
+	if err == nil && end.Outcome == event.OutcomeError && o.Headless {
+		err = errors.New(end.Text)
+	}
+	if err != nil {
+		return end, exitWith{exitError, err}
+	}
+	return end, nil
+}
+
+// loadResumed returns the configuration of the workspace that a session belongs
+// to, and the session's full ID.
+func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
+	cfg, err := a.loadSettings()
+	if err != nil {
+		return cfg, "", err
+	}
+	id, err := journal.Find(cfg.Dirs.State, idOrPrefix)
+	if err != nil {
+		return cfg, "", err
+	}
+	for first, err := range journal.Read(cfg.Dirs.State, id, 0) {
+		switch {
+		case err != nil || first.Setup == nil: // resuming names the damage
+		case first.Setup.Disposable:
+			return cfg, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
+		case first.Setup.Workspace != cfg.Workspace:
+			a.dir = first.Setup.Workspace
+			cfg, err = a.load()
+			return cfg, id, err
+		}
+		break
+	}
+	return cfg, id, nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestImportsRunOneWay(t *testing.T) {
+	const module = "github.com/proofcage/proofcage/"
+	// The longest prefix of a package's path gives what it may import.
+	allowed := map[string][]string{
+		"cmd":        {"cmd", "ui", "loop", "verifier", "jail", "config"},
+		"ui":         {"ui", "loop/event"},
+		"loop":       {"loop", "verifier", "jail", "config"},
+		"loop/event": {},
+		"verifier":   {"verifier", "jail"},
+		"jail":       {"jail"},
+		"config":     {"config"},
+	}
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		path := strings.TrimPrefix(fields[0], module)
+		may, ok := allowed[path]
+		if top, _, _ := strings.Cut(path, "/"); !ok {
+			if may, ok = allowed[top]; !ok {
+				t.Errorf("%s is outside the top-level packages", path)
+			}
+		}
+		for _, imported := range fields[1:] {
+			own, ours := strings.CutPrefix(imported, module)
+			host, _, _ := strings.Cut(imported, "/")
+			if ours && !slices.ContainsFunc(may, func(p string) bool { return own == p || strings.HasPrefix(own, p+"/") }) ||
+				path == "loop/event" && strings.Contains(host, ".") {
+				t.Errorf("%s imports %s", path, imported)
+			}
+		}
+	}
+}
+
+func TestABuildForAnotherSystemSaysThatItNeedsLinux(t *testing.T) {
+	out, err := exec.Command("env", "GOOS=darwin", "CGO_ENABLED=0", "go", "build", "-o", t.TempDir(), ".").CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "proofcage needs Linux") {
+		t.Errorf("%v:\n%s", err, out)
+	}
+}
