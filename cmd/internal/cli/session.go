@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop"
@@ -51,25 +52,20 @@ func (a *app) withSession(ctx context.Context, o loop.Options, drive func(*loop.
 // loadResumed returns the configuration of the workspace that a session belongs
 // to, and the session's full ID.
 func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
-	cfg, err := a.loadSettings()
+	stateDir := config.Default("", os.Environ()).Dirs.State
+	id, err := journal.Find(stateDir, idOrPrefix)
 	if err != nil {
-		return cfg, "", err
+		return config.Config{}, "", err
 	}
-	id, err := journal.Find(cfg.Dirs.State, idOrPrefix)
-	if err != nil {
-		return cfg, "", err
-	}
-	for first, err := range journal.Read(cfg.Dirs.State, id, 0) {
-		switch {
-		case err != nil || first.Setup == nil: // resuming names the damage
-		case first.Setup.Disposable:
-			return cfg, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
-		case first.Setup.Workspace != cfg.Workspace:
+	for first, err := range journal.Read(stateDir, id, 0) {
+		if err == nil && first.Setup != nil { // otherwise resuming names the damage
+			if first.Setup.Disposable {
+				return config.Config{}, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
+			}
 			a.dir = first.Setup.Workspace
-			cfg, err = a.load()
-			return cfg, id, err
 		}
 		break
 	}
-	return cfg, id, nil
+	cfg, err := a.load()
+	return cfg, id, err
 }
