@@ -225,7 +225,9 @@ func TestCompactionKeepsTheTaskTheInstructionsAndTheVerdict(t *testing.T) {
 func TestAnOverflowIsCompactedAndTriedAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, slices.Concat(distinctCalls(3, "seq 3000"), []move{
-		func(context.Context, model.Request) (model.Message, error) { return model.Message{}, model.ErrContextOverflow },
+		func(context.Context, model.Request) (model.Message, error) {
+			return model.Message{}, model.ErrContextOverflow
+		},
 		runs(fix),
 	})...)
 	r.equal("outcome", r.headless().Outcome, event.OutcomeVerified)

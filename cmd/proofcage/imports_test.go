@@ -44,7 +44,12 @@ func TestImportsRunOneWay(t *testing.T) {
 }
 
 func TestABuildForAnotherSystemSaysThatItNeedsLinux(t *testing.T) {
-	out, err := exec.Command("env", "GOOS=darwin", "CGO_ENABLED=0", "go", "build", "-o", t.TempDir(), ".").CombinedOutput()
+	// The files that such a build takes are compiled for this system, whose runtime is already built.
+	files, err := exec.Command("env", "GOOS=darwin", "go", "list", "-f", `{{join .GoFiles " "}}`, ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.Command("go", append([]string{"build", "-o", t.TempDir()}, strings.Fields(string(files))...)...).CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "proofcage needs Linux") {
 		t.Errorf("%v:\n%s", err, out)
 	}

@@ -71,7 +71,7 @@ func (p printer) print(e event.Event) {
 		if e.Agent != "" {
 			fmt.Fprintf(p.w, "[%s] ", event.Line(e.Agent))
 		}
-		fmt.Fprintln(p.w, event.Line(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(p.w, strings.TrimRight(event.Line(fmt.Sprintf(format, args...)), " "))
 	}
 	switch e.Type {
 	case event.SessionStart, event.SessionResume:

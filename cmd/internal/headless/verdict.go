@@ -87,8 +87,8 @@ func describeFinding(f event.Finding) string {
 	if f.Kind != "" && f.Kind != "new" {
 		head = append(head, "("+f.Kind+")")
 	}
-	if len(head) == 0 {
-		return f.Message
+	if len(head) == 0 || f.Message == "" {
+		return strings.Join(head, " ") + f.Message
 	}
 	return strings.Join(head, " ") + ": " + f.Message
 }
