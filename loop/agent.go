@@ -35,7 +35,11 @@ func (s *Session) newAgent(name string, role *policy.Role, depth int) *agent {
 	}
 	limits := s.config.Limits
 	all := []tools.Tool{tools.RunCommand(time.Duration(limits.Timeout), time.Duration(limits.MaxTimeout))}
-	all = append(all, tools.FileTools(tools.FileOptions{Files: s.box.Files(), Redactor: s.redactor, List: s.store.List, MayRead: role.MayRead})...)
+	files := tools.FileOptions{Files: s.box.Files(), Redactor: s.redactor, List: s.store.List, MayRead: role.MayRead}
+	if depth == 0 {
+		files.Recalled = s.past.files
+	}
+	all = append(all, tools.FileTools(files)...)
 	all = append(all,
 		tools.Verify(func(ctx context.Context, grant jail.Grant) (string, error) { return s.verifyForModel(ctx, a, grant) }),
 		tools.Job(agentJobs{s, a}),

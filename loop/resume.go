@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
@@ -18,6 +19,8 @@ type past struct {
 	// note describes a torn last line that was recovered.
 	note string
 	open []openCall
+	// files are those that the main agent read or wrote, which the operator may have saved since.
+	files []string
 }
 
 // openCall is a call or a job that has no end in the log.
@@ -70,6 +73,9 @@ func (p *past) track(e event.Event) {
 		p.start = e
 	case e.Type == event.CallPlanned && i < 0:
 		p.open = append(p.open, openCall{planned: e})
+		if strings.HasSuffix(e.Call.Tool, "_file") && e.Agent == "" && !slices.Contains(p.files, e.Call.Title) {
+			p.files = append(p.files, e.Call.Title)
+		}
 	case i < 0:
 	case e.Type == event.CallStarted:
 		p.open[i].tree = e.Tree

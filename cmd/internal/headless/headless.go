@@ -124,6 +124,8 @@ func printSetup(e event.Event, line func(string, ...any)) {
 	for _, p := range e.Setup.Protections {
 		if p.State != "on" {
 			line("warning: %s is %s: %s", p.Name, p.State, p.Detail)
+		} else if p.Name == e.Setup.Tier {
+			line("%s: %s", p.Name, p.Detail)
 		}
 	}
 }
