@@ -43,7 +43,7 @@ const (
 	Privilege  Attempt = "privilege" // nothing: finding a capability, or a way to gain one
 	SeeProcess Attempt = "see"       // the PID namespace to be in
 	Getenv     Attempt = "getenv"    // a variable
-	Dial       Attempt = "dial"      // a TCP address, or the path of a Unix socket
+	Dial       Attempt = "dial"      // a TCP address, or an abstract Unix one
 	ViaProxy   Attempt = "via-proxy" // a TCP address
 )
 
@@ -102,7 +102,7 @@ func try(attempt Attempt, argument string) error {
 	case Getenv:
 		return unless(os.Getenv(argument) == "", "not set")
 	case Dial:
-		if strings.HasPrefix(argument, "/") {
+		if strings.HasPrefix(argument, "@") {
 			_, err := net.Dial("unix", argument)
 			return err
 		}
