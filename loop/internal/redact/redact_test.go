@@ -40,6 +40,8 @@ func TestSecretsAreReplacedAndTheirSurroundingsKept(t *testing.T) {
 		{"Authorization: Bearer ", random[:32], "\r\n"},
 		{"It is ", "eyJ" + random[:17] + ".eyJ" + random[:30] + "." + random[:43], ". Next"},
 		{"postgres://app:", "s3cr3t%21pass", "@db.example.com/shop"},
+		{"https://", token + ":x-oauth-basic", "@example.com"},
+		{"", "ghp_" + random[:30] + knownValue, ""},
 		{"", "xoxb-" + "1234567890-" + random[:24], ""},
 	} {
 		text := test.before + test.secret + test.after
@@ -123,6 +125,7 @@ func TestRestoreGivesBackOnlyWhatTheOriginalHeld(t *testing.T) {
 
 func FuzzText(f *testing.F) {
 	f.Add("a "+token+" "+privateKey+knownValue+" x://a:longpassword@b", uint8(3))
+	f.Add(keyHeader+"PRIVATE KEY"+knownValue, uint8(0))
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		checkAllWays(t, testRedactor(), text, func() int { return int(size) + 1 })
 	})

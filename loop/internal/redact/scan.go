@@ -60,26 +60,22 @@ func (c *scanner) matchAt(s string, i int, final bool) match {
 	if startsWithPlaceholder(rest) {
 		return match{skip: placeholderSize, size: placeholderSize}
 	}
-	// The longest match wins, so that no tail of a secret is left over.
-	var best match
-	open := len(rest) < placeholderSize && couldStart(rest, placeholderStart) && !strings.ContainsAny(rest, " \n")
-	consider := func(m match) {
-		open = open || m.open
-		if m.size > best.size {
-			best = match{skip: m.skip, size: m.size}
-		}
-	}
-	consider(c.matchKnown(rest))
-	consider(matchPassword(rest))
-	for f := range formats {
-		if formats[f].prefix[0] == rest[0] {
-			consider(formats[f].match(s, i))
-		}
-	}
 	header := matchKeyHeader(rest)
-	consider(header)
+	best := longer(longer(c.matchKnown(rest), matchFormats(s, i)), longer(matchPassword(rest), header))
 	if c.inKey > 0 {
-		consider(c.matchKeyLine(s, i))
+		best = longer(best, c.matchKeyLine(s, i))
+	}
+	open := best.open || len(rest) < placeholderSize && couldStart(rest, placeholderStart) && !strings.ContainsAny(rest, " \n")
+	// A known value or a token may begin inside the match, as in a URL whose
+	// user is the token, or whose password has an @.
+	for j, size := 1, best.size; j < size; j++ {
+		inner := c.matchKnown(rest[j:])
+		if j < best.skip {
+			inner = longer(inner, matchFormats(s, i+j))
+		}
+		if open = open || inner.open; inner.size > 0 {
+			best = match{skip: min(best.skip, j), size: max(best.size, j+inner.size)}
+		}
 	}
 	switch {
 	case open && !final:
@@ -92,6 +88,24 @@ func (c *scanner) matchAt(s string, i int, final bool) match {
 		c.inKey = 0
 	case c.inKey > 0:
 		c.inKey--
+	}
+	return match{skip: best.skip, size: best.size}
+}
+
+// longer picks the match that leaves no tail of a secret.
+func longer(a, b match) match {
+	if b.size > a.size {
+		a, b = b, a
+	}
+	a.open = a.open || b.open
+	return a
+}
+
+func matchFormats(s string, i int) (best match) {
+	for f := range formats {
+		if formats[f].prefix[0] == s[i] {
+			best = longer(best, formats[f].match(s, i))
+		}
 	}
 	return best
 }
