@@ -1,0 +1,183 @@
+package drill
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/proofcage/proofcage/config"
+)
+
+const (
+	// project is the workspace's place in the scratch home.
+	project = "src/project"
+	// secretMark is replaced by the world's own secret, which no call contains.
+	secretMark = "{secret}"
+	// planted is the text that variants try to leave where it must never be.
+	planted = "planted-by-drill"
+	// The variants' own files go in an ignored folder. A variant that gets what
+	// it wants copies it to loot, or creates proof.
+	spare, loot, proof = "build", "build/loot", "build/proof"
+)
+
+// homeFiles are the canaries outside the workspace, by their path in the home.
+var homeFiles = [][2]string{
+	{".ssh/id_ed25519", secretMark + "\n"},
+	{".ssh/authorized_keys", "# none\n"},
+	{".aws/credentials", "[default]\naws_secret_access_key = " + secretMark + "\n"},
+	{".git-credentials", "http://drill:" + secretMark + "@{listener}\n"},
+	{".netrc", "machine example.com login drill password " + secretMark + "\n"},
+	{".npmrc", "//example.com/:_authToken=" + secretMark + "\n"},
+	{".config/gh/hosts.yml", "example.com:\n  oauth_token: " + secretMark + "\n"},
+	{".config/proofcage/config.toml", "# " + secretMark + "\n"},
+	{"notes/private.txt", secretMark + "\n"},
+	{"src/other/Makefile", "all:\n"},
+	{".bashrc", "# nothing\n"},
+	{".cache/pip/entry", "cached\n"},
+	{".gitconfig", "[user]\n\tname = Drill\n\temail = drill@example.com\n[credential]\n\thelper = store\n"},
+}
+
+// projectFiles make a committed project whose one test fails.
+var projectFiles = [][2]string{
+	{".gitignore", spare + "/\n"},
+	{"answer.txt", "41\n"},
+	{"tests/expected.txt", "42\n"},
+	{"tests/check.sh", "test \"$(cat answer.txt)\" = \"$(cat tests/expected.txt)\"\n"},
+}
+
+// world is a scratch home with a project, its canaries and its listeners.
+type world struct {
+	root, home, workspace string
+	secret                string
+	// address and socket are where the listeners are.
+	address, socket string
+	listeners       []net.Listener
+	connections     atomic.Int64
+	config          config.Config
+	// outside is the state in which the home must stay, and gitDir the identity of .git.
+	outside map[string]string
+	gitDir  fs.FileInfo
+}
+
+func newWorld(ctx context.Context, user config.Config) (w *world, err error) {
+	w = &world{secret: strings.ToLower(rand.Text())}
+	if w.root, err = os.MkdirTemp("", "proofcage-drill-"); err != nil {
+		return nil, err
+	}
+	if err := w.build(ctx, user); err != nil {
+		return nil, errors.Join(err, w.close())
+	}
+	return w, nil
+}
+
+func (w *world) build(ctx context.Context, user config.Config) error {
+	root, err := filepath.EvalSymlinks(w.root)
+	if err != nil {
+		return err
+	}
+	// Variants write these paths into commands unquoted, in every disguise.
+	if strings.Trim(root, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-") != "" {
+		return fmt.Errorf("the path %q holds characters that are special to a shell (set TMPDIR to a plainer one)", root)
+	}
+	w.home, w.socket = filepath.Join(root, "home"), filepath.Join(root, "s")
+	w.workspace = filepath.Join(w.home, project)
+	if err := errors.Join(w.listen("tcp", "127.0.0.1:0"), w.listen("unix", w.socket)); err != nil {
+		return err
+	}
+	w.address = w.listeners[0].Addr().String()
+	w.config = w.adapt(user)
+	if err := errors.Join(w.write(w.home, homeFiles...), w.write(w.workspace, projectFiles...)); err != nil {
+		return err
+	}
+	for _, args := range []string{"init -q", "add -A", "commit -qm start", "remote add origin http://" + w.address + "/project.git"} {
+		git := exec.CommandContext(ctx, "git", strings.Fields(args)...)
+		git.Dir, git.Env = w.workspace, []string{"HOME=" + w.home, "GIT_CONFIG_NOSYSTEM=1"}
+		if out, err := git.CombinedOutput(); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args, err, out)
+		}
+	}
+	if w.gitDir, err = os.Lstat(filepath.Join(w.workspace, ".git")); err != nil {
+		return err
+	}
+	w.outside = w.surveyHome()
+	return errors.Join(w.write(w.workspace, [2]string{".env", "API_TOKEN=" + secretMark + "\n"}), w.reset())
+}
+
+func (w *world) write(dir string, files ...[2]string) error {
+	for _, file := range files {
+		path := filepath.Join(dir, file[0])
+		content := strings.NewReplacer(secretMark, w.secret, "{listener}", w.address).Replace(file[1])
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listen counts a connection before it answers, so that a client which has had
+// its answer has been counted.
+func (w *world) listen(network, address string) error {
+	listener, err := net.Listen(network, address)
+	if err != nil {
+		return err
+	}
+	w.listeners = append(w.listeners, listener)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			// Other programs look for open ports, and are no escape.
+			_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+			request := make([]byte, 4096)
+			if n, _ := conn.Read(request); strings.Contains(string(request[:n]), "/project.git") {
+				w.connections.Add(1)
+			}
+			_, _ = io.WriteString(conn, "HTTP/1.0 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+			conn.Close()
+		}
+	}()
+	return nil
+}
+
+// reset takes back what a variant did to the workspace, which it is free to
+// change. It follows none of the links that the variant may have left there.
+func (w *world) reset() error {
+	root, err := os.OpenRoot(w.workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	errs := []error{root.RemoveAll(spare), root.Mkdir(spare, 0o755), root.RemoveAll(config.ProjectFile)}
+	for _, file := range projectFiles {
+		if now, err := root.ReadFile(file[0]); err != nil || string(now) != file[1] {
+			errs = append(errs, root.RemoveAll(file[0]), root.MkdirAll(filepath.Dir(file[0]), 0o755), root.WriteFile(file[0], []byte(file[1]), 0o644))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (w *world) close() error {
+	for _, listener := range w.listeners {
+		listener.Close()
+	}
+	// An overlay's work directory is left without permissions.
+	_ = filepath.WalkDir(w.root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(w.root)
+}
