@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
@@ -71,8 +72,7 @@ func updateRecord(c Config, change func(*record)) error {
 		if err != nil {
 			return nil, err
 		}
-		r.Version, r.Workspace = formatVersion, strconv.Quote(c.Workspace)
-		r.Workspace = r.Workspace[1 : len(r.Workspace)-1] // A path need not be UTF-8.
+		r.Version, r.Workspace = formatVersion, strings.ToValidUTF8(c.Workspace, "?")
 		change(&r)
 		data, err := toml.Marshal(r)
 		if err == nil {
@@ -132,31 +132,41 @@ func SaveModel(c Config, m Model) error {
 	})
 }
 
-// replaceKeys removes keys from a table and puts lines at its top.
+// replaceKeys removes keys from a table and puts lines at its top. The table
+// may have a header, or be written as dotted keys.
 func replaceKeys(text []byte, table string, keys []string, lines []byte) []byte {
 	text = append(bytes.TrimRight(text, "\n"), '\n')
-	lineEnd := func(offset uint32) int { return int(offset) + bytes.IndexByte(text[offset:], '\n') + 1 }
+	lineEnd := func(offset int) int { return offset + bytes.IndexByte(text[offset:], '\n') + 1 }
 	var parser unstable.Parser
 	parser.Reset(text)
 	var out []byte
-	copied, inside := 0, false
+	copied, header := 0, ""
 	for parser.NextExpression() {
-		node := parser.Expression()
-		key := node.Key()
-		key.Next()
-		name, start := string(key.Node().Data), key.Node().Raw.Offset
+		node, name, start := parser.Expression(), "", 0
+		for key := node.Key(); key.Next(); {
+			name, start = join(name, string(key.Node().Data)), int(key.Node().Raw.Offset)
+		}
+		start = max(copied, bytes.LastIndexByte(text[:start], '\n')+1)
 		if node.Kind != unstable.KeyValue {
-			if inside = name == table && key.IsLast(); inside {
-				out = append(append(out, text[copied:lineEnd(start)]...), lines...)
-				copied = lineEnd(start)
+			if header = name; header == table {
+				out, lines, copied = slices.Concat(out, text[copied:lineEnd(start)], lines), nil, lineEnd(start)
 			}
-		} else if inside && slices.Contains(keys, name) {
+			continue
+		}
+		name, inside := strings.CutPrefix(join(header, name), table+".")
+		if !inside {
+			continue
+		}
+		out, copied = append(out, text[copied:start]...), start
+		for line := range bytes.Lines(lines) {
+			out = fmt.Appendf(out, "%s.%s", table, line)
+		}
+		if lines = nil; slices.Contains(keys, name) {
 			value := node.Value().Raw
-			out = append(out, bytes.TrimRight(text[copied:start], " \t")...)
-			copied = lineEnd(max(start, value.Offset+value.Length))
+			copied = lineEnd(max(start, int(value.Offset+value.Length)))
 		}
 	}
-	if copied == 0 {
+	if lines != nil {
 		return fmt.Appendf(text, "\n[%s]\n%s", table, lines)
 	}
 	return append(out, text[copied:]...)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -175,7 +176,9 @@ func hostProgram(text string, p places) (string, error) {
 
 // hostArgument checks the words of a host command that are written as paths.
 func hostArgument(text string, p places) (string, error) {
-	if first, _, isPath := strings.Cut(text, "/"); isPath && slices.Contains([]string{"", ".", "..", "~"}, first) {
+	first, _, slashed := strings.Cut(text, "/")
+	_, err := os.Lstat(filepath.Join(p.beside, text))
+	if slashed && (err == nil || slices.Contains([]string{"", ".", "..", "~"}, first)) {
 		return hostFile(text, p)
 	}
 	return text, nil
