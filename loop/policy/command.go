@@ -34,7 +34,7 @@ func (j *judgement) command() {
 	pieces := j.assess(script)
 	j.grant(pieces)
 
-	c := coverage{judgement: j, dir: dir, scoped: err == nil}
+	c := coverage{judgement: j, call: j.subjectOf(j.request), dir: dir, scoped: err == nil}
 	c.opens = j.decision.Network || j.decision.GitCredentials
 	c.steered = script.Redefines || slices.ContainsFunc(slices.Collect(maps.Keys(script.Defined)), risk.Steers)
 	c.allInert = !slices.ContainsFunc(pieces, func(p piece) bool { return !p.Inert })
@@ -88,7 +88,8 @@ func (j *judgement) grant(pieces []piece) {
 // coverage works out which pieces of a command the allow rules cover.
 type coverage struct {
 	*judgement
-	dir string
+	call *subject
+	dir  string
 	// opens says that the call gets the network or credentials. Every piece
 	// shares them, so every piece that could use them needs a rule.
 	opens bool
@@ -105,7 +106,7 @@ type coverage struct {
 
 func (c *coverage) isWholeCommand(r *rule) bool {
 	return r.Exact && r.Command == strings.TrimSpace(c.request.Command) && r.dir == c.dir &&
-		r.Path+r.Host == "" && r.coversCall(c.subjectOf(c.request)) && (r.Network || !c.request.AllowNetwork)
+		r.Path+r.Host == "" && r.matchesCall(c.call) && (r.Network || !c.request.AllowNetwork)
 }
 
 // needsNetworkRule reports whether allow_network gives the piece more than it gets anyway.
@@ -115,7 +116,7 @@ func (c *coverage) needsNetworkRule(p *piece) bool { return c.request.AllowNetwo
 func (c *coverage) needsWholeCommand(p *piece) bool { return c.opens && (c.steered || p.Redirected) }
 
 func (c *coverage) judge(p *piece) {
-	s := c.subjectOfPiece(c.request, p)
+	s := c.call.of(p)
 	allowed := c.whole
 	if allowed == nil {
 		allowed = c.allowing(func(r *rule) bool {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"net/url"
 	"path"
 	"slices"
@@ -14,7 +13,7 @@ import (
 // subject is what a rule is held against: a call, or one piece of a command.
 type subject struct {
 	tool string
-	args json.RawMessage
+	args *arguments
 	// paths are absolute.
 	paths, hosts []string
 	piece        *piece
@@ -22,7 +21,7 @@ type subject struct {
 }
 
 func (p *Policy) subjectOf(r Request) *subject {
-	s := &subject{tool: r.Tool, args: r.Args}
+	s := &subject{tool: r.Tool, args: &arguments{raw: r.Args}}
 	for _, name := range slices.Concat(r.Reads, r.Writes) {
 		s.paths = append(s.paths, p.absolute(name))
 	}
@@ -32,9 +31,10 @@ func (p *Policy) subjectOf(r Request) *subject {
 	return s
 }
 
-// subjectOfPiece takes every operand for a path, and every URL for a host.
-func (p *Policy) subjectOfPiece(r Request, piece *piece) *subject {
-	s := &subject{tool: r.Tool, args: r.Args, piece: piece, part: piece.Source}
+// of narrows a call to one piece of its command. It takes every operand for a
+// path, and every URL for a host.
+func (call *subject) of(piece *piece) *subject {
+	s := &subject{tool: call.tool, args: call.args, piece: piece, part: piece.Source}
 	for _, word := range slices.Concat(piece.Words[min(1, len(piece.Words)):], piece.Reads, piece.Writes) {
 		text := word.Text
 		if strings.HasPrefix(text, "-") {
@@ -66,15 +66,10 @@ const (
 
 // touches reports whether any of the subject falls under a deny, ask or tier rule.
 func (r *rule) touches(s *subject) match {
-	if !r.matchesTool(s.tool) || r.dir != "" && (s.piece == nil || s.piece.Dir != r.dir) ||
+	if !r.matchesCall(s) || r.dir != "" && (s.piece == nil || s.piece.Dir != r.dir) ||
 		r.Path != "" && !slices.ContainsFunc(s.paths, r.path.matches) ||
 		r.Host != "" && !slices.ContainsFunc(s.hosts, r.matchesHost) {
 		return no
-	}
-	for name, expression := range r.args {
-		if !slices.ContainsFunc(argumentTexts(s.args, name), expression.MatchString) {
-			return no
-		}
 	}
 	if r.Command == "" {
 		return yes
@@ -122,7 +117,7 @@ func (r *rule) covers(s *subject) bool {
 		return len(items) > 0 && !slices.ContainsFunc(items, func(item string) bool { return !matches(item) })
 	}
 	switch {
-	case !r.coversCall(s),
+	case !r.matchesCall(s),
 		r.Path != "" && !all(s.paths, func(name string) bool { return !strings.Contains(name, shell.Unknown) && r.path.matches(name) }),
 		r.Host != "" && !all(s.hosts, r.matchesHost):
 		return false
@@ -144,15 +139,8 @@ func (r *rule) covers(s *subject) bool {
 	return (r.forces || !s.piece.isForcePush()) && slices.ContainsFunc(s.piece.Forms, r.begins)
 }
 
-// coversCall checks the conditions that hold for a call as a whole.
-func (r *rule) coversCall(s *subject) bool {
-	for name, expression := range r.args {
-		if texts := argumentTexts(s.args, name); len(texts) == 0 || !expression.MatchString(texts[0]) {
-			return false
-		}
-	}
-	return r.matchesTool(s.tool)
-}
+// matchesCall checks the conditions that hold for a call as a whole.
+func (r *rule) matchesCall(s *subject) bool { return r.matchesTool(s.tool) && s.args.fit(r) }
 
 func (r *rule) isExactly(words []shell.Word) bool { return slices.Equal(r.words, words) }
 
@@ -169,41 +157,4 @@ func (r *rule) matchesTool(tool string) bool {
 
 func (r *rule) matchesHost(address string) bool {
 	return hostCovers(r.Host, address) && (!r.Exact || hostCovers(address, r.Host))
-}
-
-// argumentTexts returns an argument as text, followed by each string within it.
-// A dot in name leads into an object.
-func argumentTexts(args json.RawMessage, name string) []string {
-	var object map[string]json.RawMessage
-	if json.Unmarshal(args, &object) != nil {
-		return nil
-	}
-	raw, ok := object[name]
-	if first, rest, nested := strings.Cut(name, "."); !ok && nested {
-		return argumentTexts(object[first], rest)
-	}
-	var value any
-	if json.Unmarshal(raw, &value) != nil {
-		return nil
-	}
-	if text, ok := value.(string); ok {
-		return []string{text}
-	}
-	return appendStrings([]string{string(raw)}, value)
-}
-
-func appendStrings(texts []string, value any) []string {
-	switch value := value.(type) {
-	case string:
-		texts = append(texts, value)
-	case []any:
-		for _, item := range value {
-			texts = appendStrings(texts, item)
-		}
-	case map[string]any:
-		for _, item := range value {
-			texts = appendStrings(texts, item)
-		}
-	}
-	return texts
 }

@@ -76,7 +76,7 @@ func (p *Policy) Decide(mode string, role *Role, r Request) Decision {
 	case j.request.Tool == commandTool || r.Command != "":
 		j.command()
 	default:
-		j.call()
+		j.toolCall()
 	}
 	d := j.decision
 	switch d.Verdict {
@@ -176,8 +176,8 @@ func (p *Policy) allowing(fits func(*rule) bool) (found *rule) {
 	return found
 }
 
-// call judges anything but a shell command.
-func (j *judgement) call() {
+// toolCall judges anything but a shell command.
+func (j *judgement) toolCall() {
 	r := j.request
 	j.checkRights()
 	s := j.subjectOf(r)

@@ -66,6 +66,9 @@ func (p *Policy) compileCommand(r *rule) error {
 		!slices.ContainsFunc(first.Words, func(w shell.Word) bool { return !w.Known() })
 	if simple {
 		r.words, r.forces = first.Words, first.isForcePush()
+		if last := len(r.words) - 1; last > 0 && r.words[last].Text == "*" && !r.Exact {
+			r.words = r.words[:last] // Any words may follow anyway, and so may none.
+		}
 	} else if !r.Exact || r.Decision != string(Allow) {
 		return errors.New("a rule matches one simple command, without variables, redirects, pipes or lists (write a rule for each part)")
 	}
@@ -121,7 +124,7 @@ func (p *Policy) exampleSubjects(r *rule, example string) ([]*subject, error) {
 		script, err := shell.Parse(example, cmp.Or(r.dir, p.places.Workspace), p.places.Home)
 		var subjects []*subject
 		for _, piece := range p.assess(script) {
-			subjects = append(subjects, p.subjectOfPiece(request, &piece))
+			subjects = append(subjects, p.subjectOf(request).of(&piece))
 		}
 		return subjects, err
 	case len(r.args) > 0:

@@ -35,6 +35,7 @@ func readable(text string) bool {
 func (j *judgement) callScope() []config.Rule {
 	r := j.request
 	switch paths := slices.Compact(slices.Concat(r.Writes, r.Reads)); {
+	case strings.ContainsAny(r.Host, "*/"): // As a rule it would be a pattern.
 	case r.Host != "":
 		return []config.Rule{approval(config.Rule{Host: r.Host, Exact: true})}
 	case len(paths) == 1 && readable(paths[0]):

@@ -138,7 +138,9 @@ func (f *Finding) writes(step *shell.Step, places Places) {
 			// Clearing a stale lock is the one such change that an approval opens .git for.
 			f.WriteGit = f.WriteGit || step.Program() == "rm" && len(f.Changes) == 1 && strings.HasSuffix(changed, ".lock")
 		}
-		// Bash itself opens these as connections.
-		f.Inert = f.Inert && !strings.HasPrefix(changed, "/dev/tcp/")
+	}
+	// Bash itself opens /dev/tcp/HOST/PORT as a connection.
+	if slices.ContainsFunc(slices.Concat(step.Reads, step.Writes), func(w shell.Word) bool { return !w.Known() || strings.HasPrefix(w.Text, "/dev/tcp/") }) {
+		f.Inert = false
 	}
 }

@@ -185,8 +185,10 @@ func fillIn(words []Word, marker string) []Word {
 
 func (w *walker) shell(step Step, s scope) {
 	args := slices.Clone(step.Words[1:])
-	for i := 0; i < len(args) && strings.IndexAny(args[i].Text, "+-") == 0; i++ {
-		args[i].Text = "-" + args[i].Text[1:] // +e is an option too.
+	for i := range args {
+		if letters, ok := strings.CutPrefix(args[i].Text, "+"); ok && !strings.ContainsAny(letters, " ;\n") {
+			args[i].Text = "-" + letters // +e is an option too.
+		}
 	}
 	o := ParseLeadingOptions(args, "-o -O --rcfile --init-file")
 	var text *Word
