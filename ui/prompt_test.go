@@ -145,6 +145,17 @@ func TestEscInterruptsOnlyWork(t *testing.T) {
 	})
 }
 
+func TestCompactingShowsAndCanBeInterrupted(t *testing.T) {
+	atDashboard(t, func(o *operator) {
+		o.enter("/compact")
+		o.sees("compacting")
+		o.press("esc")
+		o.emit(event.Event{Type: event.Notice, Text: "stopped"})
+		o.seesNo("compacting")
+		o.submitted(event.Op{Kind: event.OpCompact}, event.Op{Kind: event.OpInterrupt})
+	})
+}
+
 func TestShiftTabGoesThroughTheModesWithoutWaiting(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		o.press("shift+tab", "shift+tab")

@@ -66,7 +66,7 @@ func (o *operator) replay() {
 	o.work()
 	o.ask(question("a1", "rm -rf fixtures/old"))
 	o.rehearse(deletion())
-	o.emit(event.Event{Type: event.Answered, CallID: "call-a1", Answer: &event.Answer{Ask: "a1", Choice: event.Deny}},
+	o.emit(event.Event{Type: event.Answered, CallID: "call-a1", Answer: &event.Answer{Ask: "a1", Choice: event.Deny, By: event.ByOperator}},
 		ended("call-a1", *event.NotRun(event.StatusRejected, "The operator denied it.")))
 	o.judge(failing())
 	o.judge(passing())

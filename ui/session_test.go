@@ -111,10 +111,10 @@ func (s *recordedSession) Blob(name string) ([]byte, error) {
 }
 
 func (s *recordedSession) Diff(from, to string) (string, error) {
-	switch {
-	case from == "lost":
+	switch from {
+	case "lost":
 		return "", errors.New("the checkpoint store is missing")
-	case from == to:
+	case to:
 		return "", nil
 	}
 	return totalDiff, nil

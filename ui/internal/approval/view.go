@@ -42,12 +42,14 @@ func subject(t *paint.Theme, q event.Pending, width int) (out []string) {
 	if q.Subject == "" {
 		return nil
 	}
-	lines, label := paint.Lines(q.Subject), "$"
-	if q.Tool != "run_command" && q.Tool != "" || q.Kind != event.AskCall {
-		label = paint.Cut(event.Line(q.Tool), width/3)
-	}
-	if q.Kind == event.AskHost {
+	lines, label := paint.Lines(q.Subject), paint.Cut(event.Line(q.Tool), width/3)
+	switch {
+	case q.Kind == event.AskHost:
 		label = "connect to"
+	case q.Tool == "run_command":
+		label = "$"
+	case strings.HasPrefix(q.Subject, q.Tool+" "):
+		label = "call"
 	}
 	gutter := max(paint.Width(label), len(fmt.Sprint(len(lines))))
 	for i, line := range lines {

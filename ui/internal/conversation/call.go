@@ -227,6 +227,19 @@ func (c *call) statusWord() string {
 	}
 }
 
+// reason says why a call failed, in words for the operator where the result's
+// are meant for the model.
+func (c *call) reason() string {
+	n := len(c.answers)
+	if n == 0 || c.answers[n-1].Choice != event.Deny || c.result.Status != event.StatusRejected {
+		return c.result.Reason
+	}
+	if answer := c.answers[n-1]; answer.By == event.ByOperator {
+		return paint.Join(": ", "You denied it", answer.Text)
+	}
+	return "Nobody approved it"
+}
+
 func (c *call) details(t *paint.Theme, width int) (out []string) {
 	var alerts []string
 	for _, a := range c.alerts {
@@ -236,7 +249,7 @@ func (c *call) details(t *paint.Theme, width int) (out []string) {
 	}
 	out = append(out, t.Head(alerts, previewAlerts)...)
 	if c.result != nil {
-		out = append(out, t.Head(paint.Prose(t.Dim, c.result.Reason, width), 2)...)
+		out = append(out, t.Head(paint.Prose(t.Dim, c.reason(), width), 2)...)
 	}
 	for _, line := range c.output {
 		out = append(out, t.Rule("│ ")+t.Dim(paint.Cut(line, width-2)))

@@ -188,6 +188,9 @@ func (p *Pane) addOutcome(e event.Event) {
 		return
 	}
 	outcome, text := e.Outcome, e.Text
+	if text == string(outcome) {
+		text = ""
+	}
 	if e.Type == event.SessionEnd {
 		p.abandonCalls()
 		p.note("", paint.Join(": ", "Session ended", string(outcome)))

@@ -79,6 +79,7 @@ func (m *Model) run(c keys.Command, argument string) bool {
 		m.New = c.Name == "new"
 		env.Run(tea.Quit)
 	default:
+		env.Compacting = env.Compacting || c.Op.Kind == event.OpCompact
 		env.Submit(event.Op{Kind: c.Op.Kind, Text: argument})
 	}
 	return true

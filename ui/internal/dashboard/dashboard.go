@@ -103,6 +103,9 @@ func (m *Model) Reset() {
 func (m *Model) Apply(events []event.Event) {
 	for _, e := range events {
 		m.env.State.Apply(e)
+		if e.Type == event.Compaction || e.Type == event.Notice || e.Type == event.TurnEnd {
+			m.env.Compacting = false
+		}
 		m.header.Apply(e)
 		m.conversation.Apply(e)
 		m.terminal.Apply(e)

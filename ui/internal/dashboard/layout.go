@@ -209,6 +209,8 @@ func (m *Model) footer() string {
 	case m.dialog.Open():
 	case phase == event.Thinking, phase == event.Verifying:
 		activity = env.Spinner() + " " + string(phase)
+	case env.Compacting:
+		activity = env.Spinner() + " compacting"
 	case phase == event.Calling:
 		activity = env.Spinner() + " running"
 	}

@@ -43,9 +43,11 @@ type Env struct {
 	Record  Record
 	State   event.State
 	Live    event.Live
-	Theme   *paint.Theme
-	Home    string
-	Environ []string
+	// Compacting says that /compact is at work, which no event marks the start of.
+	Compacting bool
+	Theme      *paint.Theme
+	Home       string
+	Environ    []string
 
 	pages    []Pane
 	commands []tea.Cmd
@@ -154,7 +156,7 @@ func (e *Env) Running(callID string) (event.Running, bool) {
 // Busy reports whether there is something that Esc would interrupt.
 func (e *Env) Busy() bool {
 	phase := e.State.Phase
-	return phase == event.Thinking || phase == event.Calling || phase == event.Verifying || len(e.State.Pending) > 0
+	return phase == event.Thinking || phase == event.Calling || phase == event.Verifying || len(e.State.Pending) > 0 || e.Compacting
 }
 
 // Spinner is the mark of work in progress. It stands still in a replay, and

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,14 +31,18 @@ type Sandbox struct {
 	env      *pane.Env
 	terminal Terminal
 	traces   map[string]*trace
-	// last is the result of the latest command to end, and lastID its CallID.
-	last   *event.Result
-	lastID string
+	// titles holds the commands that have not ended, by CallID.
+	titles map[string]string
+	// last is the latest command to end.
+	last struct {
+		*event.Result
+		title string
+		trace trace
+	}
 }
 
 // trace is a command's history.
 type trace struct {
-	latest      event.Running
 	cpu, memory []int64
 	barAt       time.Time
 	barCPU      int64
@@ -45,31 +50,36 @@ type trace struct {
 
 // NewSandbox returns the Sandbox pane.
 func NewSandbox(env *pane.Env, terminal Terminal) *Sandbox {
-	return &Sandbox{env: env, terminal: terminal, traces: map[string]*trace{}}
+	return &Sandbox{env: env, terminal: terminal, traces: map[string]*trace{}, titles: map[string]string{}}
 }
 
 // Apply notes the final figures of a command.
 func (s *Sandbox) Apply(e event.Event) {
-	if r := e.Result; r != nil && r.Status != event.StatusRunning && (r.WallMillis > 0 || r.PeakMemoryBytes > 0) {
-		s.last, s.lastID = r, e.CallID
+	switch r := e.Result; {
+	case e.Call != nil:
+		s.titles[e.CallID] = e.Call.Title
+	case r != nil && r.Status == event.StatusRunning:
+	case e.Type == event.CallEnded, e.Type == event.JobEnded, e.Type == event.Verified:
+		if r != nil && (r.WallMillis > 0 || r.PeakMemoryBytes > 0) {
+			s.last.Result, s.last.title, s.last.trace = r, s.titles[e.CallID], trace{}
+			if tr := s.traces[e.CallID]; tr != nil {
+				s.last.trace = *tr
+			}
+		}
+		delete(s.titles, e.CallID)
+		delete(s.traces, e.CallID)
 	}
 }
 
 // Sample adds the live snapshot to the sparklines.
 func (s *Sandbox) Sample() {
 	now := time.Now()
-	for id := range s.traces {
-		if _, running := s.env.Running(id); !running && id != s.terminal.Shown() {
-			delete(s.traces, id)
-		}
-	}
 	for _, r := range s.env.Live.Running {
 		tr := s.traces[r.CallID]
 		if tr == nil {
 			tr = &trace{barAt: r.Started}
 			s.traces[r.CallID] = tr
 		}
-		tr.latest = r
 		if span := now.Sub(tr.barAt); span >= barEvery {
 			perSecond := (r.CPUMillis - tr.barCPU) * 1000 / span.Milliseconds()
 			tr.cpu = paint.Tail(append(tr.cpu, perSecond), keptBars)
@@ -81,28 +91,24 @@ func (s *Sandbox) Sample() {
 
 // figures is what the pane says of its command, ready to draw.
 type figures struct {
-	state, cpu, memory, peak, processes string
-	trace                               trace
+	state, cpu, peak string
+	trace            trace
 }
 
+// figures describes the command in the terminal while it runs, and else the last to end.
 func (s *Sandbox) figures() (f figures, ok bool) {
-	t, id := s.env.Theme, s.terminal.Shown()
-	if tr := s.traces[id]; tr != nil {
-		f.trace = *tr
-	}
-	cpu, peak := f.trace.latest.CPUMillis, f.trace.latest.PeakMemoryBytes
-	switch r, running := s.env.Running(id); {
+	t := s.env.Theme
+	var cpu, peak int64
+	switch r, running := s.env.Running(s.terminal.Shown()); {
 	case running:
 		f.state = t.Accent("running " + paint.Clock(time.Since(r.Started).Milliseconds()))
-		f.memory, f.processes = event.Bytes(r.MemoryBytes), fmt.Sprint(r.Processes)
-	case s.last != nil && (id == s.lastID || s.traces[id] == nil):
-		f.state, f.trace = s.lastExit()+" "+t.Dim("in "+paint.Millis(s.last.WallMillis)), trace{}
-		if tr := s.traces[s.lastID]; tr != nil {
+		if tr := s.traces[r.CallID]; tr != nil {
 			f.trace = *tr
 		}
+		cpu, peak = r.CPUMillis, r.PeakMemoryBytes
+	case s.last.Result != nil:
+		f.state, f.trace = s.lastExit()+" "+t.Dim("in "+paint.Millis(s.last.WallMillis)), s.last.trace
 		cpu, peak = s.last.CPUMillis, s.last.PeakMemoryBytes
-	case s.traces[id] != nil:
-		f.state = t.Dim("ended")
 	default:
 		return f, false
 	}
@@ -180,17 +186,17 @@ func (s *Sandbox) View(width, height int, focused bool) []string {
 		return t.Dim(paint.Fit(name, label)) + paint.Fit(text, value) + rest
 	}
 	bars := room - label - value
-	now := t.Dim("–")
-	if f.processes != "" {
-		now = f.memory + " in " + f.processes + " proc"
-		if s.last != nil {
-			now += t.Dim("  last ") + s.lastExit()
+	about := t.Dim(paint.Fit("Last", label)) + cmp.Or(paint.Brief(s.last.title), t.Dim("–"))
+	if r, running := s.env.Running(s.terminal.Shown()); running {
+		about = t.Dim(paint.Fit("Now", label)) + fmt.Sprintf("%s in %d proc", event.Bytes(r.MemoryBytes), r.Processes)
+		if s.last.Result != nil {
+			about += t.Dim("  last ") + s.lastExit()
 		}
 	}
 	lines := []string{
 		row("CPU", f.cpu, t.Accent(paint.Sparkline(f.trace.cpu, bars))),
 		row("Memory", f.peak, t.Code(paint.Sparkline(f.trace.memory, bars))),
-		t.Dim(paint.Fit("Now", label)) + now,
+		about,
 		t.Dim(paint.Fit("Limits", label)) + s.limits(),
 	}
 	var jobs []string

@@ -78,7 +78,9 @@ func (p *Pane) Apply(e event.Event) {
 		p.Show(e.CallID, p.planned.command)
 	}
 	if e.Type == event.Verified && e.Output != "" {
-		p.Show(e.CallID, "verifier")
+		if p.Show(e.CallID, ""); p.want.callID == e.CallID {
+			p.command = "verifier"
+		}
 	}
 	if e.Output != "" && e.CallID == p.want.callID {
 		p.want.blob = e.Output
