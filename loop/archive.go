@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -48,7 +49,7 @@ type workspaceHistory struct {
 	store    *checkpoint.Store
 	files    jail.Files
 	redactor *redact.Redactor
-	release  func() error
+	closer   io.Closer
 }
 
 // openHistory opens the workspace, or a copy of it at backing.
@@ -59,16 +60,18 @@ func openHistory(c config.Config, backing string) (*workspaceHistory, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newHistory(c, backing, files, closer)
+}
+
+// newHistory takes over the closer of files, also if it fails.
+func newHistory(c config.Config, backing string, files jail.Files, closer io.Closer) (*workspaceHistory, error) {
 	store, err := openCheckpoints(c, backing, files)
 	if err != nil {
 		return nil, errors.Join(err, closer.Close())
 	}
-	return &workspaceHistory{store, files, passingRedactor(c, files), closer.Close}, nil
-}
-
-// passingRedactor hides secrets in text that is shown and never restored.
-func passingRedactor(c config.Config, files jail.Files) *redact.Redactor {
-	return redact.New([]byte(rand.Text()), slices.Concat(files.Secrets(), secretsOf(c)))
+	// These placeholders are only shown, so any key will do.
+	redactor := redact.New([]byte(rand.Text()), slices.Concat(files.Secrets(), secretsOf(c)))
+	return &workspaceHistory{store, files, redactor, closer}, nil
 }
 
 // Diff returns the redacted diff between two trees.
@@ -78,7 +81,7 @@ func (h *workspaceHistory) Diff(from, to string) (string, error) {
 }
 
 // Close releases the checkpoints.
-func (h *workspaceHistory) Close() error { return errors.Join(h.store.Close(), h.release()) }
+func (h *workspaceHistory) Close() error { return errors.Join(h.closer.Close(), h.store.Close()) }
 
 // amend adds to the record of a session that is not running. It holds the
 // session's lock while act does what the returned event then records.

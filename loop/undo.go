@@ -17,10 +17,24 @@ import (
 // openCheckpoints opens the workspace's store. root is the folder that commands
 // really write to, and empty for the workspace itself.
 func openCheckpoints(c config.Config, root string, files jail.Files) (*checkpoint.Store, error) {
-	return checkpoint.Open(checkpoint.Options{
-		StateDir: c.Dirs.State, Workspace: c.Workspace, Root: root, Masked: files.Masked,
+	options := checkpointOptions(c, root)
+	options.Masked = files.Masked
+	return checkpoint.Open(options)
+}
+
+func checkpointOptions(c config.Config, root string) checkpoint.Options {
+	return checkpoint.Options{
+		StateDir: c.Dirs.State, Workspace: c.Workspace, Root: root,
 		MaxFile: int64(c.Undo.MaxFile), MaxStore: int64(c.Undo.MaxStore), Retention: time.Duration(c.Undo.Retention),
-	})
+	}
+}
+
+// explainMissing says how content comes to be missing, if that is the error.
+func explainMissing(err error) error {
+	if errors.Is(err, checkpoint.ErrMissing) {
+		return fmt.Errorf("%w (deleted, or past undo.retention, undo.max_store or undo.max_file)", err)
+	}
+	return err
 }
 
 // maxListed bounds the paths that one event names.
@@ -117,13 +131,10 @@ func explainRefusal(undo *event.Undo, err error) error {
 	if _, conflict := errors.AsType[*checkpoint.Conflict](err); conflict {
 		return fmt.Errorf("cannot %s: %w, and that work would be lost. Nothing was changed. Revert those edits first, or keep the step", action, err)
 	}
-	switch {
-	case errors.Is(err, checkpoint.ErrPartial):
+	if errors.Is(err, checkpoint.ErrPartial) {
 		return fmt.Errorf("cannot %s: %w. Mend that and try again", action, err)
-	case errors.Is(err, checkpoint.ErrMissing):
-		return fmt.Errorf("cannot %s: %w (deleted, or past undo.retention, undo.max_store or undo.max_file). Nothing was changed", action, err)
 	}
-	return fmt.Errorf("cannot %s: %w. Nothing was changed", action, err)
+	return fmt.Errorf("cannot %s: %w. Nothing was changed", action, explainMissing(err))
 }
 
 func describeUndo(undo *event.Undo, steps []event.TimelineStep) string {

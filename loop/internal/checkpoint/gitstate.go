@@ -54,7 +54,7 @@ func (s *Store) ForceGit(move Move) error {
 		return err
 	}
 	to, err := s.load(move.To)
-	if err != nil || from.git == (hash{}) || to.git == (hash{}) {
+	if err != nil || s.git.hash == (hash{}) || from.git == (hash{}) || to.git == (hash{}) {
 		return err
 	}
 	deltas, err := s.deltas(newCheckpoint(from.git), newCheckpoint(to.git))
