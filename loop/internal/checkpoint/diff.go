@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/proofcage/proofcage/loop/event"
 )
@@ -49,8 +49,14 @@ func (s *Store) Patch(w io.Writer, from, to string) error {
 	if err != nil {
 		return err
 	}
+	// In a subfolder git takes paths from the top, and silently skips any others.
+	var prefix string
+	if folders := foldersUpToTop(s.options.Workspace); len(folders) > 0 {
+		prefix = wayDown(folders[len(folders)-1], s.options.Workspace)
+	}
 	for _, d := range fileDeltas(deltas) {
-		if d.old.gitMode() == d.new.gitMode() && d.old.hash == d.new.hash {
+		d.path = prefix + d.path
+		if d.old.asInGit() == d.new.asInGit() {
 			continue
 		}
 		was, now, err := s.contents(d)
@@ -112,17 +118,14 @@ func (s *Store) countLines(d delta) (added, removed int) {
 	if err != nil || !isText(was) || !isText(now) {
 		return 0, 0
 	}
-	count := func(text string) int {
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			return strings.Count(text, "\n") + 1
-		}
-		return strings.Count(text, "\n")
-	}
-	old := string(was)
-	for _, edit := range udiff.Lines(old, string(now)) {
-		added, removed = added+count(edit.New), removed+count(old[edit.Start:edit.End])
-	}
-	return added, removed
+	lines := hunks(was, now)
+	return bytes.Count(lines, []byte("\n+")), bytes.Count(lines, []byte("\n-"))
+}
+
+// hunks uses an anchored diff, which stays small and quick however many edits a file has.
+func hunks(was, now []byte) []byte {
+	whole := diff.Diff("", was, "", now)
+	return whole[max(bytes.Index(whole, []byte("@@")), 0):]
 }
 
 func writeHeader(out *strings.Builder, d delta) {
@@ -152,10 +155,10 @@ func writeHunks(out *strings.Builder, d delta, was, now []byte) bool {
 	if !isText(was) || !isText(now) {
 		return false
 	}
-	old := string(was)
-	hunks, err := udiff.ToUnified(label("a/", d.path, d.old), label("b/", d.path, d.new), old, udiff.Lines(old, string(now)), udiff.DefaultContextLines)
-	out.WriteString(hunks)
-	return err == nil
+	if lines := hunks(was, now); len(lines) > 0 {
+		fmt.Fprintf(out, "--- %s\n+++ %s\n%s", label("a/", d.path, d.old), label("b/", d.path, d.new), lines)
+	}
+	return true
 }
 
 func label(side, path string, s state) string {

@@ -64,24 +64,28 @@ func resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// foldersUpToTop lists the folders above the workspace, up to the top of the
+// repository that it is a subfolder of. There are none if it is not one.
+func foldersUpToTop(workspace string) (folders []string) {
+	for dir := workspace; dir != filepath.Dir(dir); folders = append(folders, dir) {
+		if _, err := os.Lstat(filepath.Join(dir, gitName)); err == nil {
+			return folders
+		}
+		dir = filepath.Dir(dir)
+	}
+	return nil
+}
+
+func wayDown(dir, workspace string) string { return workspace[len(dir)+1:] + "/" }
+
 // outerScope applies the repository that the workspace is a subfolder of. One
 // that tracks nothing in it, such as a home's dotfiles that ignore "*", has no say.
 func outerScope(workspace string) scope {
-	var folders []string
-	for dir := workspace; ; {
-		if _, err := os.Lstat(filepath.Join(dir, gitName)); err == nil {
-			break
-		}
-		if dir == filepath.Dir(dir) {
-			return scope{}
-		}
-		dir = filepath.Dir(dir)
-		folders = append(folders, dir)
-	}
+	folders := foldersUpToTop(workspace)
 	if len(folders) == 0 {
 		return scope{}
 	}
-	placeOf := func(dir string) place { return place{above: strings.TrimPrefix(workspace[len(dir):], "/") + "/"} }
+	placeOf := func(dir string) place { return place{above: wayDown(dir, workspace)} }
 	top := folders[len(folders)-1]
 	fd, err := openAt(unix.AT_FDCWD, top, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {

@@ -168,6 +168,10 @@ func (w *scanner) visit(fd int, dir string, f *folder, e *entry, changed *atomic
 	case errors.Is(err, errDenied), errors.Is(err, errReplaced):
 		e.standing, err = unreadable, nil
 	}
+	if e.standing != covered {
+		// Its objects may be pruned while it is left out.
+		e.stored, e.folder = false, nil
+	}
 	if err != nil || e.state() != was || e.standing != standing || e.stored != stored {
 		changed.Store(true)
 	}
@@ -189,7 +193,7 @@ func (w *scanner) update(fd int, dir string, f *folder, e *entry) error {
 	if isDir != e.state().isDir() {
 		e.verdict, e.folder = unjudged, nil
 	}
-	if now != e.stamp || e.standing == absent {
+	if now != e.stamp || e.standing == absent || e.standing == unreadable {
 		e.settled, e.stamp = e.settled && now == e.stamp, now
 		if e.standing = covered; w.options.Masked(dir + e.name) {
 			e.standing = masked
@@ -203,7 +207,7 @@ func (w *scanner) update(fd int, dir string, f *folder, e *entry) error {
 	}
 	switch kind := now.mode & unix.S_IFMT; {
 	case e.verdict == exclude && !f.scope.repo.tracks(dir+e.name):
-		e.standing, e.folder, e.stored = ignored, nil, false
+		e.standing = ignored
 	case isDir:
 		return w.descend(fd, dir+e.name, e, f.scope)
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
@@ -222,7 +226,6 @@ func (w *scanner) descend(parent int, path string, e *entry, inner scope) error 
 	}
 	fd, err := openAt(parent, e.name, unix.O_DIRECTORY)
 	if err != nil {
-		e.folder = nil
 		return err
 	}
 	defer unix.Close(fd)
@@ -234,8 +237,7 @@ func (w *scanner) descend(parent int, path string, e *entry, inner scope) error 
 	}
 	inner.ignoring = e.verdict == exclude || e.verdict == unmatched && e.folder.markedAsLitter()
 	if inner.ignoring && !inner.repo.tracks(path) {
-		// Its objects may be pruned while it is left out.
-		e.standing, e.folder = ignored, nil
+		e.standing = ignored
 		return nil
 	}
 	e.standing = covered
@@ -245,8 +247,6 @@ func (w *scanner) descend(parent int, path string, e *entry, inner scope) error 
 }
 
 func (w *scanner) file(fd int, e *entry) error {
-	// A file that comes back into coverage may have been pruned meanwhile.
-	e.stored = e.stored && e.standing == covered
 	if e.settled {
 		e.standing = covered
 		if e.stored = e.stored || w.objects.has(e.hash); e.stored || !w.hasRoom(e.stamp.size) {

@@ -218,9 +218,9 @@ func TestChangesCountLinesAndNameModesAndEmptyFolders(t *testing.T) {
 	}
 	equal(t, "changes", fmt.Sprint(strings.Join(got, ", "), err),
 		"modified a +2 -1, deleted b +0 -1, modified c +0 -0, created empty/ +0 -0, created new/n +1 -0<nil>")
-	diff, _ := f.Diff(undo.To, undo.From)
+	text, _ := f.Diff(undo.To, undo.From)
 	for _, want := range []string{"--- a/a\n+++ b/a\n", "-2\n+x\n+y\n", "old mode 100644\nnew mode 100600\n"} {
-		equal(t, want, strings.Contains(diff, want), true)
+		equal(t, want, strings.Contains(text, want), true)
 	}
 }
 
@@ -255,6 +255,45 @@ func TestGitAppliesThePatchOfAnyEdit(t *testing.T) {
 	f.sh(oddNames + "; head -c 777 /dev/urandom > bin; rm gone todir blank; : > newblank; ln -sf bin tolink; mkdir todir; echo y > todir/y; chmod 700 mode")
 	after := f.snap()
 	equal(t, "tree", roundTrip(before, after), after.Tree)
+}
+
+func TestAPatchAppliesInASubfolderOfARepository(t *testing.T) {
+	f := newFixture(t, "git init -q; mkdir sub; echo old > sub/a", func(o *Options) { o.Workspace += "/sub" })
+	undo := f.step("echo new > sub/a")
+	f.apply(undo)
+	var patch strings.Builder
+	if err := f.Patch(&patch, undo.To, undo.From); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "content", f.sh("cd sub; git apply <<'END'\n"+patch.String()+"END\ncat a"), "new")
+}
+
+func TestManyScatteredEditsGiveASmallDiff(t *testing.T) {
+	f := newFixture(t, "seq 20000 | sed 's/$/\\n}/' > a")
+	undo := f.step("sed -i 's/^.*00$/& changed/' a")
+	changes, err := f.Changes(undo.To, undo.From)
+	equal(t, "lines", fmt.Sprint(changes[0].Added, changes[0].Removed, err), "200 200 <nil>")
+}
+
+func TestASecretStaysOutAfterItsFolderWasShut(t *testing.T) {
+	f := newFixture(t, "mkdir d; echo canary > d/.env", func(o *Options) { o.Masked = func(path string) bool { return path == "d/.env" } })
+	f.step("chmod 600 d")
+	f.step("chmod 700 d")
+	equal(t, "files", f.files(), "")
+}
+
+func TestForceGitPutsACopysRepositoryBackAndNeverTheWorkspaces(t *testing.T) {
+	f := newFixture(t, "git init -qb main; echo a > a; git add a; git commit -qm one; echo b > a; git stash -q")
+	undo := f.step("git stash pop -q; git switch -qc other; git commit -qam two; git tag v2; git pack-refs --all")
+	if f.ForceGit(undo) == nil {
+		t.Fatal("the workspace's own .git was written")
+	}
+	clone := newFixture(t, "cp -a "+f.work+"/. .", func(o *Options) { o.StateDir, o.Root, o.Workspace = f.options.StateDir, o.Workspace, f.work })
+	clone.snap()
+	if err := errors.Join(clone.Force(undo), clone.ForceGit(undo)); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "repository", clone.sh("git status -sb; git tag; git log --format=%s; git stash list | wc -l"), "## main\none\n1")
 }
 
 func FuzzParsersNeverPanic(f *testing.F) {
