@@ -233,7 +233,6 @@ func TestAFullDiskStopsTheSessionCleanlyAndItResumesWhenThereIsRoom(t *testing.T
 				t.Errorf("it ended with %+v and said %q", last, stderr)
 			}
 			checkRanAsLogged(t, u.read("ran.txt"), u.read(u.home+"/log"))
-			t.Log(stderr)
 		})
 	}
 }

@@ -181,7 +181,7 @@ func (w *Writer) syncLog() error {
 		return err
 	}
 	if stat.Nlink == 0 || stat.Size != w.length {
-		return errors.New("it was deleted or changed by another program")
+		return fmt.Errorf("%s was deleted or changed by another program", w.log.Name())
 	}
 	w.unsynced = false
 	return nil
@@ -238,10 +238,10 @@ func (w *Writer) attempt(write func() error) error {
 }
 
 func (w *Writer) explain(err error) error {
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return fmt.Errorf("cannot write the session's log: %w; free some space, then `proofcage resume %s`", err, w.id)
+	if cause, _ := errors.AsType[unix.Errno](err); cause == unix.ENOSPC || cause == unix.EDQUOT {
+		return fmt.Errorf("%s: %w; free some space, then `proofcage resume %s`", w.stateDir, cause, w.id)
 	}
-	return fmt.Errorf("cannot write the session's log in %s: %w", w.Dir(), err)
+	return err
 }
 
 func (w *Writer) release() {

@@ -36,7 +36,7 @@ func (a *app) settleDisposable(ctx context.Context, d *loop.Disposable, session 
 	}
 	var refusal error
 	if !headless {
-		apply, err := ui.Review(ctx, title, changes.Diff, ui.Options{Theme: d.Config().UI.Theme, Environ: os.Environ()})
+		apply, err := ui.Review(ctx, title, changes.Diff, uiOptions(d.Config()))
 		if err == nil && !apply {
 			say("discarded %s; the workspace is untouched", count(changes.Paths, "change"))
 			return nil

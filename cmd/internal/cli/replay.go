@@ -64,7 +64,7 @@ func (a *app) loadRecorded(idOrPrefix string) (config.Config, string, error) {
 		}
 		break
 	}
-	cfg, err := a.loadSettings()
+	cfg, _, err := a.loadPolicy()
 	return cfg, id, err
 }
 
