@@ -92,6 +92,7 @@ func TestAFailureKeepsTheServersWords(t *testing.T) {
 		"a proxy's page":             {body(502, "<html>\n"+strings.Repeat("x", 1<<20)), "502 Bad Gateway"},
 		"terminal codes":             {body(400, `{"error":"a\u001b[2Jb\nc"}`), `a\x1b[2Jb c`},
 		"the key quoted back":        {body(401, `{"error":{"message":"Bad key `+testKey+`."}}`), "Bad key [key]; check the key in OPENAI_API_KEY"},
+		"binary data":                {body(200, strings.Repeat("\x01", 1000)), `\x01`},
 		"an endless line":            {body(200, "data: "+strings.Repeat("x", maxEvent)), "16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -215,8 +215,8 @@ func judgeTransport(err error) *failure {
 
 func oneLine(text string) string {
 	const limit = 400
-	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+	if text = event.Line(strings.Join(strings.Fields(text), " ")); len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
-	return event.Line(text)
+	return text
 }

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -121,7 +122,7 @@ func TestAPlanRunsOnlyOnTheFileThatItsDiffShowed(t *testing.T) {
 	edited, _ := p.plan("edit_file", edit("a", "b"))
 	created, _ := p.plan("write_file", args{"path": "new/h", "content": "b\n"})
 	redirected, _ := p.plan("write_file", args{"path": "g", "content": "b\n"})
-	if edited.Diff != "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n" || !strings.HasPrefix(created.Diff, "--- /dev/null\n+++ b/new/h\n") {
+	if edited.Diff != "--- a/f\n+++ b/f\n@@ -1,1 +1,1 @@\n-a\n+b\n" || !strings.HasPrefix(created.Diff, "--- /dev/null\n+++ b/new/h\n") {
 		t.Errorf("got %q and %q", edited.Diff, created.Diff)
 	}
 	p.holds("f", "a\n")
@@ -138,6 +139,17 @@ func TestAPlanRunsOnlyOnTheFileThatItsDiffShowed(t *testing.T) {
 	p.holds("f", "a\nmine\n")
 	p.holds("new/h", "")
 	p.holds("same", "a\n")
+}
+
+func TestADiffOfManyEditsShowsOnlyTheirLines(t *testing.T) {
+	var source strings.Builder
+	for n := range 20_000 {
+		fmt.Fprintf(&source, "line %d\n", n+1)
+	}
+	action, err := newProject(t, map[string]string{"f": source.String()}).plan("edit_file", args{"path": "f", "old_string": "00\n", "new_string": "00!\n", "replace_all": true})
+	if removed := strings.Count(action.Diff, "\n-line"); err != nil || removed != 200 {
+		t.Errorf("%d lines are shown as removed: %v", removed, err)
+	}
 }
 
 func TestAWriteReplacesTheFileInOneStep(t *testing.T) {

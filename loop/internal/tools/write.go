@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
@@ -69,17 +70,17 @@ func (w *workspace) planChange(path string, revise func(*change) error) (Action,
 		return Action{}, err
 	}
 	c := &change{path: name}
-	diff, err := w.prepare(c, revise)
+	shown, err := w.prepare(c, revise)
 	if err != nil {
 		// The reason may quote the file, so it waits for the policy's word on reading it.
 		return reading(name, name, func(context.Context) (string, error) { return "", err }), nil
 	}
-	return Action{Title: name, Diff: diff, Effects: policy.Request{Writes: []string{name}}, Run: func(context.Context, jail.Grant) (string, error) {
+	return Action{Title: name, Diff: shown, Effects: policy.Request{Writes: []string{name}}, Run: func(context.Context, jail.Grant) (string, error) {
 		return w.apply(c)
 	}}, nil
 }
 
-func (w *workspace) prepare(c *change, revise func(*change) error) (diff string, err error) {
+func (w *workspace) prepare(c *change, revise func(*change) error) (shown string, err error) {
 	if c.before, c.exists, err = w.loadIfAny(c.path); err != nil {
 		return "", err
 	}
@@ -87,7 +88,7 @@ func (w *workspace) prepare(c *change, revise func(*change) error) (diff string,
 	if err := revise(c); err != nil {
 		return "", fmt.Errorf("%s was not changed: %w", c.path, err)
 	}
-	oldName, next := "a/"+c.path, decode(c.after, w.Redactor)
+	oldName, newName, next := "a/"+event.Line(c.path), "b/"+event.Line(c.path), decode(c.after, w.Redactor)
 	if !c.exists {
 		oldName = "/dev/null"
 	}
@@ -103,7 +104,8 @@ func (w *workspace) prepare(c *change, revise func(*change) error) (diff string,
 	if bared := c.old.baredSecret(after); bared != "" {
 		return "", fmt.Errorf("%s was not changed: %s is known as a secret by the text around it, and would be left in the open; ask the user to move it", c.path, bared)
 	}
-	return udiff.Unified(oldName, "b/"+c.path, before, after), nil
+	_, shown, _ = strings.Cut(string(diff.Diff(oldName, []byte(before), newName, []byte(after))), "\n") // after the line that names the command
+	return shown, nil
 }
 
 func (w *workspace) loadIfAny(path string) (raw string, exists bool, err error) {
