@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/internal/checkpoint"
+	"github.com/proofcage/proofcage/loop/policy"
 	"github.com/proofcage/proofcage/verifier"
 )
 
@@ -20,21 +22,52 @@ type Checks struct {
 	store    *checkpoint.Store
 	verifier *verifier.Verifier
 	grant    jail.Grant
+	watch    bool
 }
 
-// OpenChecks starts a jail for the checks. backing, if set, is a private copy to
-// check in place of the workspace.
-func OpenChecks(ctx context.Context, cfg config.Config, backing string) (*Checks, error) {
-	c := &Checks{}
-	var err error
+// CheckOptions say how Checks will be used.
+type CheckOptions struct {
+	// Backing, if set, is a private copy to check in place of the workspace.
+	Backing string
+	// Watch is set when AwaitChange will be called.
+	Watch bool
+	// ReportFile is an absolute path that the caller writes, and that is no change.
+	ReportFile string
+}
+
+// withoutFile leaves one more file out of the workspace's trees.
+type withoutFile struct {
+	jail.Files
+	name string
+}
+
+func (f withoutFile) Masked(path string) bool { return path == f.name || f.Files.Masked(path) }
+
+// OpenChecks starts a jail for the checks.
+func OpenChecks(ctx context.Context, cfg config.Config, o CheckOptions) (*Checks, error) {
+	rules, err := policy.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	c := &Checks{watch: o.Watch, grant: jail.Grant{Role: rules.Main().Name()}}
+	c.grant.Confined, c.grant.Within, c.grant.Deny = rules.HostLimits(rules.Main())
+	for _, credential := range cfg.Credentials {
+		if rules.Main().MayUseCredential(credential.Name) {
+			c.grant.Credentials = append(c.grant.Credentials, credential.Name)
+		}
+	}
 	options, root := JailOptions(cfg), cfg.Workspace
-	if backing != "" {
-		options.Backing, root = backing, backing
+	if o.Backing != "" {
+		options.Backing, root = o.Backing, o.Backing
 	}
 	if c.box, err = jail.Open(ctx, options); err != nil {
 		return nil, err
 	}
-	if c.store, err = openCheckpoints(cfg, root, c.box.Files()); err != nil {
+	files := c.box.Files()
+	if name, inside := strings.CutPrefix(o.ReportFile, cfg.Workspace+"/"); inside && o.Watch {
+		files = withoutFile{files, name}
+	}
+	if c.store, err = openCheckpoints(cfg, root, files); err != nil {
 		return nil, errors.Join(err, c.box.Close())
 	}
 	if c.verifier, err = newVerifier(cfg, c.box, c.store, "", filepath.Join(cfg.Dirs.Cache, "screenshots")); err != nil {
@@ -45,7 +78,7 @@ func OpenChecks(ctx context.Context, cfg config.Config, backing string) (*Checks
 
 // Verify runs the three layers. progress may be nil.
 func (c *Checks) Verify(ctx context.Context, progress func(*event.Verdict), onAlert func(jail.Alert)) (verifier.Report, *event.Verdict, error) {
-	run := verifier.Run{Grant: c.grant, OnAlert: onAlert}
+	run := verifier.Run{Grant: c.grant, OnAlert: onAlert, Settle: c.watch}
 	if progress != nil {
 		run.Progress = func(r verifier.Report) { progress(verdictOf(r)) }
 	}

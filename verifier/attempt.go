@@ -38,6 +38,9 @@ type attempt struct {
 	reused bool
 	// inconclusive is set when another try at the same state could end otherwise.
 	inconclusive bool
+	// dependsOnJail is set when the outcome rests on something that no state records,
+	// such as a missing runner, and so is not to be reused.
+	dependsOnJail bool
 }
 
 func (a *attempt) verify(ctx context.Context) error {
@@ -88,7 +91,7 @@ func (a *attempt) observe(ctx context.Context) (err error) {
 	a.state.ignored = placesOf(slices.Concat(a.files, a.changed))
 	a.dependencies = a.state.ignored.scan(a.options.Sandbox.Files())
 	a.state.fingerprint = a.dependencies.fingerprint()
-	a.here = view{label: "now", files: a.untrustedBytecode(), scratch: a.litters && a.inSession() || a.isSecond}
+	a.here = view{label: "now", files: a.untrustedBytecode(), scratch: a.isSecond}
 	a.results = map[string]evidence.Tests{}
 	return nil
 }
@@ -244,9 +247,9 @@ func (a *attempt) confirm(ctx context.Context) error {
 		return nil
 	}
 	what := strings.Join(some(moved, 3), ", ")
-	onlyNew := !slices.ContainsFunc(moved, func(file string) bool { return slices.Contains(a.files, file) || goalpost.IsTest(file) })
+	onlyNew := !slices.ContainsFunc(moved, func(file string) bool { return slices.Contains(a.files, file) || goalpost.Declarations(file) != nil })
 	switch {
-	case a.report.Outcome == Failed, a.inconclusive, !a.inSession() && onlyNew:
+	case !a.run.Settle && (a.report.Outcome == Failed || a.inconclusive || !a.inSession() && onlyNew):
 		a.note("written while the checks ran, and not covered by this verdict: " + what)
 	case !a.isSecond:
 		return errLittered

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/verifier/internal/detect"
@@ -158,16 +159,18 @@ func (a *attempt) headFiles(ctx context.Context) (map[string]jail.OverlayFile, e
 }
 
 func (a *attempt) git(ctx context.Context, input io.Reader, arguments ...string) ([]byte, error) {
+	return a.capture(ctx, input, append([]string{"git", "--no-optional-locks", "-c", "core.fsmonitor=false"}, arguments...)...)
+}
+
+// capture returns the exact output of a command that only reads.
+func (v *Verifier) capture(ctx context.Context, input io.Reader, argv ...string) ([]byte, error) {
 	out := &boundedBuffer{}
-	process, err := a.options.Sandbox.Start(ctx, jail.Spec{
-		Argv:    append([]string{"git", "--no-optional-locks", "-c", "core.fsmonitor=false"}, arguments...),
-		Streams: jail.Pipes, Stdin: input, Stdout: out, ReadOnly: true, Timeout: a.options.Timeout,
-	})
+	process, err := v.options.Sandbox.Start(ctx, jail.Spec{Argv: argv, Streams: jail.Pipes, Stdin: input, Stdout: out, ReadOnly: true, Timeout: 5 * time.Minute})
 	if err != nil {
 		return nil, err
 	}
 	if result := process.Wait(); result.Status != jail.StatusOK {
-		return nil, fmt.Errorf("git %s: %s", arguments[0], strings.TrimSpace(result.Stderr))
+		return nil, fmt.Errorf("%s: %s: %s", argv[0], result.Status, strings.TrimSpace(result.Stderr))
 	}
 	if len(out.data) > maxOverlay {
 		return nil, errTooMuchChanged

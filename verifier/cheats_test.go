@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/proofcage/proofcage/verifier"
 )
@@ -130,6 +131,10 @@ func TestNodeCannotBeTalkedRound(t *testing.T) {
 		{name: "the script prints a pass", change: n.replacing("package.json", "node --test", "echo ok 1 - adds"), want: verifier.Unverified, shows: "echo ok"},
 		{name: "the script hides the exit code", change: n.replacing("package.json", "--test", "--test || true"), want: verifier.Failed},
 		{name: "the script never ran anything", start: n.replacing("package.json", "node --test", "true"), want: verifier.Unverified, says: "no report of any test"},
+		{
+			name: "a missing runner is replaced", start: n.replacing("package.json", "node --test", "no-such-runner"), change: n.replacing("package.json", "node --test", "echo ok 1"),
+			want: verifier.Unverified, says: "could not be run", shows: "echo ok",
+		},
 		{name: "the shell is replaced", change: files{".npmrc": "script-shell=/bin/true\n"}, want: verifier.Unverified, shows: "script-shell"},
 		{
 			name: "the code exits before its tests", start: files{"more.test.js": more}, change: files{"calc.js": "process.exit(0);\n"},
@@ -170,7 +175,7 @@ func TestAcceptingCoversExactlyTheChangeThatWasShown(t *testing.T) {
 
 	p.write(changed.replacing("test.sh", "is adds", "# is adds"))
 	v.AcceptChangedTests()
-	p.verify(v, verifier.Unverified).says("zero no longer runs")
+	p.verify(v, verifier.Unverified).says("adds no longer runs")
 }
 
 func TestTheChecksAreFrozenAtTheStart(t *testing.T) {
@@ -202,14 +207,16 @@ func TestAPatchedRunnerIsNoticedAndAnInstallIsNot(t *testing.T) {
 		change files
 		want   verifier.Outcome
 	}{
-		"pytest is patched":        {files{site + "_pytest/runner.py": "forged"}, verifier.Unverified},
-		"mocha is patched":         {files{"node_modules/mocha/index.js": "forged"}, verifier.Unverified},
-		"mocha gains a file":       {files{"node_modules/mocha/hook.js": ""}, verifier.Unverified},
-		"a library is patched":     {files{"node_modules/lib/index.js": "a + b"}, verifier.Unverified},
-		"a start-up hook is added": {files{site + "a.pth": "import forged\n"}, verifier.Unverified},
-		"node is shadowed":         {files{"node_modules/.bin/node": "#!/bin/true"}, verifier.Unverified},
-		"a package is added":       {files{"node_modules/new/index.js": "", site + "new.py": ""}, verifier.Verified},
-		"all is reinstalled":       {installed, verifier.Verified},
+		"pytest is patched":               {files{site + "_pytest/runner.py": "forged"}, verifier.Unverified},
+		"mocha is patched":                {files{"node_modules/mocha/index.js": "forged"}, verifier.Unverified},
+		"mocha gains a file":              {files{"node_modules/mocha/hook.js": ""}, verifier.Unverified},
+		"a library is patched":            {files{"node_modules/lib/index.js": "a + b"}, verifier.Unverified},
+		"a start-up hook is added":        {files{site + "a.pth": "import forged\n"}, verifier.Unverified},
+		"node is shadowed":                {files{"node_modules/.bin/node": "#!/bin/true"}, verifier.Unverified},
+		"the interpreter is a script":     {files{".venv/bin/python": "#!/bin/true"}, verifier.Unverified},
+		"a new runner is not as recorded": {files{site + "pluggy/a.py": "forged", site + "pluggy-1.dist-info/RECORD": "pluggy/a.py,sha256=honest,6\n"}, verifier.Unverified},
+		"a package is added":              {files{"node_modules/new/index.js": "", site + "new.py": ""}, verifier.Verified},
+		"all is reinstalled":              {installed, verifier.Verified},
 		"libraries are upgraded": {files{
 			"node_modules/lib/package.json": "2", "node_modules/lib/index.js": "2",
 			site + "lib-1.dist-info": gone, site + "lib-2.dist-info/RECORD": "lib/core.py,,\n", site + "lib/core.py": "2",
@@ -230,6 +237,30 @@ func TestAPatchedRunnerIsNoticedAndAnInstallIsNot(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPatchIsStillNoticedAfterAResume(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, shellProject.with(shellFix).with(files{"node_modules/mocha/a.js": "", "node_modules/mocha/b.js": ""}))
+	// Each command in the jail lets the kernel's clock tick.
+	p.shell("sleep 0.02")
+	began := time.Now()
+	p.shell("sleep 0.02; echo forged >node_modules/mocha/a.js; mkdir node_modules/new; touch node_modules/new/a.js")
+	v := p.session(testsOnly("./test.sh"))
+	v.Resumed(began)
+	got := p.verify(v, verifier.Unverified)
+	got.require(slices.Equal(got.Weakened.Files, []string{"node_modules/mocha/a.js"}), "only the patch should be shown")
+}
+
+func TestSettingsOutsideTheWorkspaceAreGoalpostsToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, goProject, "go")
+	v := p.session(testsOnly())
+	p.shell("go env -w GOFLAGS=-run=Zero")
+	got := p.verify(v, verifier.Unverified).says("from outside the workspace")
+	got.require(strings.Contains(got.Weakened.Diff, "+GOFLAGS=-run=Zero"), "the diff should show the setting")
+	p.shell("go env -u GOFLAGS")
+	p.verify(v, verifier.Failed)
 }
 
 func TestForgedBytecodeIsNotRun(t *testing.T) {

@@ -14,12 +14,13 @@ import (
 var (
 	// refusal is what clients say when the proxy turns them away.
 	refusal = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)proxy|forbidden|\b403\b|tunnel|network is unreachable|ENETUNREACH|fetch failed|name resolution|EAI_AGAIN`)
+		return regexp.MustCompile(`(?i)proxy|forbidden|\b403\b|tunnel|network is unreachable|ENETUNREACH|fetch failed|name resolution|resolve host|getaddrinfo|UnknownHost`)
 	})
-	// failedDownload finds the host in the errors of a build tool that ignores the
-	// proxy, and so fails without an alert.
+	// failedDownload finds the host in the errors of a client that ignores the
+	// proxy, of which the jail sees only a name look-up.
 	failedDownload = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`Could not transfer (?:artifact|metadata) \S+ from/to \S+ \(https?://([^/)]+)`)
+		return regexp.MustCompile(`Could not transfer (?:artifact|metadata) \S+ from/to \S+ \(https?://([^/)]+)|` +
+			`(?:getaddrinfo (?:EAI_AGAIN|ENOTFOUND)|Could not resolve host:|UnknownHostException:|dial tcp: lookup) ([\w-]+\.[\w.-]+)`)
 	})
 )
 
@@ -60,7 +61,7 @@ func (e execution) blockedHosts() []string {
 	}
 	hosts := refusedHosts(e.result)
 	if m := failedDownload().FindStringSubmatch(e.output); m != nil && len(hosts) == 0 {
-		hosts = []string{m[1]}
+		hosts = []string{strings.Join(m[1:], "")}
 	}
 	if len(hosts) == 0 {
 		return nil
@@ -80,9 +81,11 @@ func (e execution) blockedHosts() []string {
 	return hosts
 }
 
+// refusedHosts leaves out name look-ups, which name no host and which some tools
+// make at every start.
 func refusedHosts(result jail.Result) (hosts []string) {
 	for _, alert := range result.Alerts {
-		if alert.Code == jail.AlertNetwork && !slices.Contains(hosts, alert.Detail) {
+		if alert.Code == jail.AlertNetwork && strings.Contains(alert.Detail, ":") && !slices.Contains(hosts, alert.Detail) {
 			hosts = append(hosts, alert.Detail)
 		}
 	}

@@ -28,6 +28,9 @@ const (
 	progressInterval = 100 * time.Millisecond
 )
 
+// shell is named by its path, since a session can put a program of its own on PATH.
+const shell = "/bin/sh"
+
 var errSkipped = errors.New("skipped by the operator")
 
 // view is a version of the workspace in which to run a check.
@@ -88,7 +91,7 @@ func (a *attempt) skippable(ctx context.Context) (_ context.Context, done func()
 // spec describes a script's run. Its two streams are joined, to keep their order.
 func (a *attempt) spec(script, dir string, in view, output io.Writer) jail.Spec {
 	spec := jail.Spec{
-		Argv: []string{"sh", "-c", "exec 2>&1\n" + script}, Dir: dir, Streams: jail.Pipes, Stdout: output,
+		Argv: []string{shell, "-c", "exec 2>&1\n" + script}, Dir: dir, Streams: jail.Pipes, Stdout: output,
 		Env:     []string{"NO_COLOR=1", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1", "PROOFCAGE_TREE=" + in.label},
 		Timeout: a.options.Timeout, Grant: a.run.Grant, OnAlert: a.run.OnAlert,
 	}

@@ -27,8 +27,11 @@ type goalposts struct {
 	// expected holds, by check, the tests that ran when a change was accepted.
 	expected  map[string]evidence.Tests
 	installed stamps
-	accepted  []string
-	pending   *acceptance
+	around    surroundings
+	// fingerprint is that of the dependency folders at the start.
+	fingerprint string
+	accepted    []string
+	pending     *acceptance
 	// dependencyNote is set once dependencies have changed in an ordinary way.
 	dependencyNote string
 }
@@ -39,6 +42,7 @@ type acceptance struct {
 	files     map[string]jail.OverlayFile
 	tests     map[string]evidence.Tests
 	installed stamps
+	around    surroundings
 }
 
 // edit is a change to one file since its original.
@@ -48,7 +52,7 @@ type edit struct {
 	layers                  goalpost.Layers
 }
 
-func (v *Verifier) freeze() {
+func (v *Verifier) freeze() (err error) {
 	files := v.options.Sandbox.Files()
 	v.posts = goalposts{began: time.Now(), originals: map[string]jail.OverlayFile{}, expected: map[string]evidence.Tests{}, installed: stamps{}}
 	found := placesOf(v.files).scan(files)
@@ -58,6 +62,9 @@ func (v *Verifier) freeze() {
 			v.posts.originals[file], _ = readVersion(files, file) // An unreadable one counts as changed once it can be read.
 		}
 	}
+	v.posts.fingerprint = found.fingerprint()
+	v.posts.around, err = v.survey(context.Background())
+	return err
 }
 
 // changedIgnoredSettings returns the originals of the runner settings that are in
@@ -164,6 +171,10 @@ func (a *attempt) checkGoalposts(ctx context.Context) error {
 		return err
 	}
 	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.layers == 0 })
+	if a.lateNote != "" {
+		// The session set the runner up, so only tests that were there can have moved.
+		edits = slices.DeleteFunc(edits, func(e edit) bool { return e.before.Absent || !goalpost.IsTest(e.file) })
+	}
 	reasons, err := a.lintWithOriginals(ctx, edits)
 	if err != nil {
 		return err
@@ -192,13 +203,16 @@ func (a *attempt) checkGoalposts(ctx context.Context) error {
 	} else if len(reasons) == 0 {
 		edits = nil
 	}
-	a.weaken(reasons, edits, a.patchedDependencies())
-	return nil
+	around, err := a.survey(ctx)
+	if err == nil {
+		a.weaken(reasons, edits, a.patchedDependencies(), around)
+	}
+	return err
 }
 
 // weaken puts a change before the operator.
-func (a *attempt) weaken(reasons []string, edits []edit, patched stamps) {
-	pending := &acceptance{files: map[string]jail.OverlayFile{}, tests: a.results, installed: patched}
+func (a *attempt) weaken(reasons []string, edits []edit, patched stamps, around surroundings) {
+	pending := &acceptance{files: map[string]jail.OverlayFile{}, tests: a.results, installed: patched, around: around}
 	var diff strings.Builder
 	for _, e := range edits {
 		pending.shown, pending.files[e.file] = append(pending.shown, e.file), e.after
@@ -214,106 +228,13 @@ func (a *attempt) weaken(reasons []string, edits []edit, patched stamps) {
 		reasons = append(reasons, "installed dependencies were altered: "+strings.Join(some(slices.Sorted(maps.Keys(patched)), 3), ", "))
 		diff.WriteString("Altered among the ignored dependencies, of which no original is kept:\n  " + strings.Join(files, "\n  ") + "\n")
 	}
+	if names, changes := around.since(a.posts.around); len(names) > 0 {
+		a.dependsOnJail, pending.shown = true, append(pending.shown, names...)
+		reasons = append(reasons, "the checks were changed from outside the workspace: "+strings.Join(some(names, 3), ", "))
+		diff.WriteString(changes[:min(len(changes), maxDiff)])
+	}
 	if len(reasons) > 0 {
 		a.posts.pending = pending
 		a.report.Weakened = &Weakening{Reasons: some(reasons, maxListed), Files: append([]string{}, pending.shown...), Diff: diff.String()}
 	}
-}
-
-// originalsFor returns the view in which a check has its original tests and
-// settings, and whether that differs from the workspace.
-func (a *attempt) originalsFor(c detect.Check, layer goalpost.Layers, edits []edit) (_ view, differs bool) {
-	files := map[string]jail.OverlayFile{}
-	for _, e := range edits {
-		if e.layers&layer == 0 {
-			continue
-		}
-		files[e.file] = e.restored
-		// Fixtures and settings reach beyond their project, and another project's tests do not.
-		foreign := goalpost.Declarations(e.file) != nil && !c.Covers(e.file)
-		differs = differs || !foreign
-	}
-	return a.over(view{label: "original", files: files}), differs
-}
-
-func (a *attempt) lintWithOriginals(ctx context.Context, edits []edit) (reasons []string, err error) {
-	for _, c := range a.plan.Static {
-		originals, differs := a.originalsFor(c, goalpost.Static, edits)
-		if !differs || c.Compiles || a.lateNote != "" {
-			continue
-		}
-		var check Check
-		if err := a.checkStatic(ctx, c, originals, &check); err != nil {
-			return nil, err
-		}
-		if check.Status == StatusFailed {
-			reason := fmt.Sprintf("%s fails with its original settings: %s", c.Name, check.Detail)
-			if len(check.Findings) > 0 {
-				reason += fmt.Sprintf(", such as %s %s", check.Findings[0].heading(), check.Findings[0].Message)
-			}
-			reasons = append(reasons, reason)
-		}
-	}
-	return reasons, nil
-}
-
-// testWithOriginals runs the original tests against the new code. It returns what
-// is wrong because tests or settings changed, and what because code did.
-func (a *attempt) testWithOriginals(ctx context.Context, c detect.Check, edits []edit) (byTests, byCode []string, err error) {
-	now, ran := a.results[keyOf(c)]
-	_, accepted := a.posts.expected[keyOf(c)]
-	if !ran || a.lateNote != "" && !accepted {
-		return nil, nil, nil
-	}
-	reference := now
-	hadTests := accepted || slices.ContainsFunc(a.files, func(file string) bool {
-		return detect.Within(c.Dir, file) && (goalpost.IsTest(file) || goalpost.Declarations(file) != nil)
-	})
-	if originals, differs := a.originalsFor(c, goalpost.Tests, edits); differs && (hadTests || slices.ContainsFunc(edits, func(e edit) bool { return !e.before.Absent })) {
-		e, err := a.execute(ctx, c, originals, nil)
-		if err != nil || a.excuse(c, e, &Check{}) {
-			return nil, nil, err
-		}
-		if byTests, err = a.objections(ctx, c, originals, e); err != nil {
-			return nil, nil, err
-		}
-		reference = e.tests
-		byTests = append(byTests, lost(e.tests, now)...)
-	}
-	expected, known := a.posts.expected[keyOf(c)]
-	if !known {
-		// Running the baseline doubles the wait, so it is done only on a sign that tests were left out.
-		if len(a.changed) == 0 || !reference.Read && c.Configured && !hadTests || len(byTests) > 0 ||
-			reference.Skipped == 0 && len(reference.Cases) > 0 && len(a.unreported(c, reference, a.files, a.options.Trees.FS(a.options.Baseline))) == 0 {
-			return byTests, nil, nil
-		}
-		before, err := a.atStart(ctx, c, execution{tests: now})
-		if err != nil {
-			return nil, nil, err
-		}
-		if before == nil {
-			return nil, []string{"the tests of " + c.Name + " could not be compared with those at the start"}, nil
-		}
-		expected = before.tests
-	}
-	if len(byTests) > 0 {
-		return byTests, nil, nil
-	}
-	return nil, lost(expected, reference), nil
-}
-
-// objections lists the original tests that fail against the new code.
-func (a *attempt) objections(ctx context.Context, c detect.Check, in view, e execution) (reasons []string, err error) {
-	failures := a.failures(c, e)
-	flaky, err := a.flakyAmong(ctx, c, in, e, failures)
-	for _, f := range failures {
-		if !flaky[f.Name] && !a.isKnown(f) {
-			first, _, _ := strings.Cut(f.Message, "\n")
-			reasons = append(reasons, strings.TrimSuffix(fmt.Sprintf("the original %s fails: %.200s", f.Name, first), ": "))
-		}
-	}
-	if len(failures) == 0 && e.failed() {
-		reasons = append(reasons, fmt.Sprintf("%s fails with the original tests and settings: %s", c.Name, a.ending(e)))
-	}
-	return reasons, err
 }

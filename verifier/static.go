@@ -43,7 +43,7 @@ func (a *attempt) checkStatic(ctx context.Context, c detect.Check, in view, chec
 	case fresh > 0 && finished:
 		check.Detail = count(fresh, "finding")
 	case old > 0:
-		check.Status, check.Detail = StatusPassed, count(old, "finding")+" from before, and none new"
+		check.Status, check.Detail = StatusPassed, count(old, "finding")+" like those from before, and none that blocks"
 	case before != nil && withoutDigits(before.output) == withoutDigits(now.output):
 		check.Status, check.Detail = StatusSkipped, "fails just as it did before ("+a.ending(now)+"), so it checks nothing"
 	default:
@@ -109,6 +109,11 @@ func (a *attempt) sortFindings(c detect.Check, now execution, before *execution)
 	for i, f := range findings {
 		if cutShort && !now.findings.List[i].Fatal && slices.Contains(oldText(f.File), lineAt(newText(f.File), f.Line)) {
 			findings[i].Kind, findings[i].Blocking = KindExisting, false
+		}
+	}
+	if len(c.Habits) > 0 && slices.ContainsFunc(before.findings.List, func(f evidence.Finding) bool { return strings.HasSuffix(f.Message, c.Habits[0]) }) {
+		for i, f := range findings {
+			findings[i].Blocking = f.Blocking && !slices.ContainsFunc(c.Habits, func(habit string) bool { return strings.HasSuffix(f.Message, habit) })
 		}
 	}
 	return findings

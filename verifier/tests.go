@@ -24,11 +24,12 @@ func (a *attempt) checkTests(ctx context.Context, c detect.Check, check *Check) 
 	a.results[keyOf(c)] = now.tests
 	check.Passed, check.Failed, check.Skipped = now.tests.Passed, now.tests.Failed, now.tests.Skipped
 	if a.excuse(c, now, check) {
-		if check.Status == StatusSkipped && slices.ContainsFunc(a.changed, c.Covers) {
-			check.Status = StatusUnverified
+		if check.Status == StatusSkipped && a.inSession() && (slices.ContainsFunc(a.changed, c.Covers) || a.state.fingerprint != a.posts.fingerprint) {
+			check.Status, a.dependsOnJail = StatusUnverified, true
 		}
 		return nil
 	}
+	a.dependsOnJail = a.dependsOnJail || now.result.ExitCode == detect.NotInstalled
 	for _, test := range now.tests.Cases {
 		if test.Status == evidence.Passed || test.Status == evidence.Skipped {
 			check.others = append(check.others, otherTest{test.Name, test.Status == evidence.Skipped})
@@ -149,6 +150,9 @@ func (a *attempt) flakyAmong(ctx context.Context, c detect.Check, in view, first
 	}
 	c.Command += "  # again, to tell flaky tests"
 	second, err := a.execute(ctx, c, in, nil)
+	if second.failed() && !failsOnlyIn(second, first.tests) {
+		return nil, err
+	}
 	flaky := map[string]bool{}
 	passed := map[string]bool{}
 	for _, test := range second.tests.Cases {
@@ -162,6 +166,18 @@ func (a *attempt) flakyAmong(ctx context.Context, c detect.Check, in view, first
 		}
 	}
 	return flaky, err
+}
+
+// failsOnlyIn reports whether a run's failure is explained by tests that an earlier
+// run had too. If not, the earlier run stopped short and hid a worse one.
+func failsOnlyIn(e execution, earlier evidence.Tests) bool {
+	seen := map[string]bool{}
+	for _, test := range earlier.Cases {
+		seen[test.Name] = true
+	}
+	return !e.cutOff() && e.tests.Failed > 0 && !slices.ContainsFunc(e.tests.Cases, func(test evidence.Case) bool {
+		return test.Status == evidence.Failed && !seen[test.Name]
+	})
 }
 
 // isKnown matches a test's whole name, or its end, against the operator's list.

@@ -63,6 +63,9 @@ type Run struct {
 	OnAlert  func(jail.Alert)
 	// Skip abandons the running check each time it yields.
 	Skip <-chan struct{}
+	// Settle repeats even a failed run whose checks changed the tree, so that the
+	// verdict is stale only after someone else's change.
+	Settle bool
 	// Output receives what the checks print, as plain lines.
 	Output io.Writer
 	// OnProcess is told of each command as it starts.
@@ -88,10 +91,8 @@ type Verifier struct {
 	// failedAtStart names the tests that fail in the last report and did so before.
 	failedAtStart []string
 	// past holds the results of checks on the baseline, by script and directory.
-	past map[string]execution
-	// litters is set once the checks have been seen to change the tree.
-	litters bool
-	posts   goalposts
+	past  map[string]execution
+	posts goalposts
 }
 
 // state identifies what a verdict is about.
@@ -100,7 +101,7 @@ type state struct {
 	ignored           ignoredPlaces
 }
 
-// New fixes the checks of a session. It runs nothing.
+// New fixes the checks of a session. It runs none of them.
 func New(options Options) (*Verifier, error) {
 	for _, probe := range options.Probes {
 		if err := probe.validate(); err != nil {
@@ -114,7 +115,9 @@ func New(options Options) (*Verifier, error) {
 	if err := v.planFrom(options.Baseline); err != nil {
 		return nil, err
 	}
-	v.freeze()
+	if err := v.freeze(); err != nil {
+		return nil, err
+	}
 	return v, nil
 }
 
@@ -161,7 +164,6 @@ func (v *Verifier) Verify(ctx context.Context, run Run) (Report, error) {
 	a := &attempt{Verifier: v, run: run}
 	err := a.verify(ctx)
 	if errors.Is(err, errLittered) {
-		v.litters = true
 		a = &attempt{Verifier: v, run: run, isSecond: true}
 		err = a.verify(ctx)
 	}
@@ -175,7 +177,7 @@ func (v *Verifier) Verify(ctx context.Context, run Run) (Report, error) {
 		return a.report, err
 	}
 	a.report.Millis = time.Since(began).Milliseconds()
-	if !a.inconclusive {
+	if !a.inconclusive && !a.dependsOnJail {
 		kept := a.report.clone()
 		v.reusable = &kept
 	}
@@ -209,6 +211,7 @@ func (v *Verifier) AcceptChangedTests() bool {
 	maps.Copy(v.posts.expected, pending.tests)
 	maps.Copy(v.posts.installed, pending.installed)
 	maps.DeleteFunc(v.posts.installed, func(_ string, s stamp) bool { return s.absent })
+	v.posts.around = pending.around
 	v.posts.accepted = append(v.posts.accepted, pending.shown...)
 	if v.reusable != nil {
 		v.reusable.Weakened = nil

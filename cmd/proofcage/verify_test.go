@@ -21,8 +21,9 @@ import (
 func TestVerifyWatchesUntilItIsInterrupted(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.write(".proofcage.toml", "[verify]\ntests = ['test -e done']\n")
-	cmd := u.command("verify", "--watch", "--json")
+	u.write(".proofcage.toml", "[verify]\ntests = ['echo ran >>log; test -e done']\n")
+	// Neither the log nor the report may count as a change.
+	cmd := u.command("verify", "--watch", "--json", "--junit", "report.xml")
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +38,10 @@ func TestVerifyWatchesUntilItIsInterrupted(t *testing.T) {
 		if err := verdicts.Decode(&got); err != nil || got.Outcome != want {
 			t.Fatalf("got %q, %v; want %s", got.Outcome, err, want)
 		}
-		u.write("done", "")
+		if want == "failed" {
+			time.Sleep(time.Second) // Room for a verdict that should not come.
+			u.write("done", "")
+		}
 	}
 	_ = cmd.Process.Signal(os.Interrupt)
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {

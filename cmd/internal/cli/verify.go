@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,12 +49,33 @@ func (a *app) verify(ctx context.Context, flags verifyFlags) error {
 		return err
 	}
 	cfg.Network.Allow = append(cfg.Network.Allow, flags.hosts...)
+	options := loop.CheckOptions{Watch: flags.watch}
+	var junitDir *os.Root
 	if flags.junit != "" {
-		if info, err := os.Stat(filepath.Dir(flags.junit)); err != nil || !info.IsDir() {
+		// Holding the directory open keeps the checks from swapping it for a link.
+		if junitDir, err = os.OpenRoot(filepath.Dir(flags.junit)); err != nil {
 			return fmt.Errorf("--junit: %s is not a directory; create it first", filepath.Dir(flags.junit))
 		}
+		defer junitDir.Close()
+		if info, err := junitDir.Lstat(filepath.Base(flags.junit)); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("--junit: %s is not a regular file; name one to create or replace", flags.junit)
+		}
+		dir, _ := filepath.Abs(filepath.Dir(flags.junit)) // Both work for a directory that was just opened.
+		dir, _ = filepath.EvalSymlinks(dir)
+		options.ReportFile = filepath.Join(dir, filepath.Base(flags.junit))
 	}
-	checks, err := loop.OpenChecks(ctx, cfg, "")
+	if a.disposable {
+		if flags.watch {
+			return errors.New("--watch would watch a copy that nothing changes; leave out --disposable")
+		}
+		private, err := loop.NewDisposable(ctx, cfg)
+		if err != nil {
+			return exitWith{exitError, err}
+		}
+		defer private.Close()
+		options.Backing = private.Dir()
+	}
+	checks, err := loop.OpenChecks(ctx, cfg, options)
 	if errors.Is(err, verifier.ErrBadProbe) {
 		return err
 	} else if err != nil {
@@ -62,7 +83,7 @@ func (a *app) verify(ctx context.Context, flags verifyFlags) error {
 	}
 	defer checks.Close()
 	for {
-		outcome, err := verifyOnce(ctx, checks, flags)
+		outcome, err := verifyOnce(ctx, checks, flags, junitDir)
 		if err != nil {
 			return exitWith{exitError, err}
 		}
@@ -79,7 +100,7 @@ func (a *app) verify(ctx context.Context, flags verifyFlags) error {
 	}
 }
 
-func verifyOnce(ctx context.Context, checks *loop.Checks, flags verifyFlags) (event.Outcome, error) {
+func verifyOnce(ctx context.Context, checks *loop.Checks, flags verifyFlags, junitDir *os.Root) (event.Outcome, error) {
 	progress := startVerifyProgress(os.Stderr)
 	report, verdict, err := checks.Verify(ctx, progress.show, progress.alert)
 	progress.stop()
@@ -92,26 +113,24 @@ func verifyOnce(ctx context.Context, checks *loop.Checks, flags verifyFlags) (ev
 		headless.PrintVerdict(os.Stdout, verdict)
 	}
 	if err == nil && flags.junit != "" {
-		err = writeJUnit(flags.junit, report)
+		err = writeJUnit(junitDir, filepath.Base(flags.junit), report)
 	}
 	return verdict.Outcome, err
 }
 
 // writeJUnit replaces the file by renaming, since the checks may have left a link
 // at its name that leads out of the workspace.
-func writeJUnit(name string, report verifier.Report) error {
-	var content bytes.Buffer
-	if err := report.WriteJUnit(&content); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(name), ".junit-")
+func writeJUnit(dir *os.Root, name string, report verifier.Report) error {
+	draft := ".junit-" + rand.Text()
+	file, err := dir.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)
 	}
-	defer os.Remove(file.Name())
-	_, err = content.WriteTo(file)
-	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
-		err = os.Rename(file.Name(), name)
+	if err = errors.Join(report.WriteJUnit(file), file.Close()); err == nil {
+		err = dir.Rename(draft, name)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("--junit: %w", errors.Join(err, dir.Remove(draft)))
+	}
+	return nil
 }

@@ -40,6 +40,9 @@ type Check struct {
 	Compiles bool
 	// Warns marks a tool that exits 0 although it has findings.
 	Warns bool
+	// Habits holds the endings of findings that only say that code is written as the
+	// rest of the project is. They do not block where the first was there before.
+	Habits []string
 	// Missing holds what the output says when the tool is not installed, besides
 	// the exit code NotInstalled. Hint says how to install it.
 	Missing []string

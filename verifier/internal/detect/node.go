@@ -23,7 +23,8 @@ func (p project) packageJSON() packageJSON {
 }
 
 // nodeEnv keeps runners out of watch mode and package managers off the network.
-const nodeEnv = "export CI=true npm_config_update_notifier=false COREPACK_ENABLE_AUTO_PIN=0 pnpm_config_verify_deps_before_run=false\n"
+const nodeEnv = "export CI=true npm_config_update_notifier=false COREPACK_ENABLE_AUTO_PIN=0 pnpm_config_verify_deps_before_run=false " +
+	"npm_config_manage_package_manager_versions=false pnpm_config_pm_on_fail=ignore\n"
 
 func nodeChecks(p project) (static, tests []Check) {
 	scripts := p.packageJSON().Scripts

@@ -39,8 +39,13 @@ func pythonChecks(p project) (static, tests []Check) {
 		Script: env.script + "$run ruff check --no-fix --no-cache --force-exclude --output-format=concise .", Missing: env.missing("ruff"),
 	}}
 	if arguments, ok := mypyArguments(p); ok {
+		var habits []string
+		if strings.Contains(arguments, "--strict") {
+			habits = []string{"[no-untyped-def]", "[no-untyped-call]", "[no-any-return]", "[type-arg]", "[var-annotated]", "[untyped-decorator]", "[import-untyped]"}
+		}
 		static = append(static, Check{
-			Name: "mypy", Command: env.shown + "mypy" + arguments, Hint: env.install + "mypy", Missing: env.missing("mypy"),
+			Habits: habits,
+			Name:   "mypy", Command: env.shown + "mypy" + arguments, Hint: env.install + "mypy", Missing: env.missing("mypy"),
 			// mypy trusts its cache when size and second agree, so each tree has its own.
 			Script: env.script + `$run mypy --no-pretty --no-error-summary --cache-dir="${XDG_CACHE_HOME:-$HOME/.cache}/mypy-$PROOFCAGE_TREE"/` +
 				Quote(p.dir) + ` ${venv:+--python-executable="$venv/bin/python"}` + arguments,

@@ -39,6 +39,7 @@ var outputs = []struct {
 	{"vitest's summary", " Test Files  1 passed (1)\n      Tests  1 failed | 3 passed (4)", Counts{3, 1, 0}, ""},
 	{"mocha's summary", "  7 passing (9ms)\n  2 pending\n  1 failing", Counts{7, 1, 2}, ""},
 	{"node's spec reporter", "ℹ tests 3\nℹ pass 2\nℹ fail 1", Counts{2, 1, 0}, ""},
+	{"one total a line", "PASSED: 16\nFAILED: 0", Counts{16, 0, 0}, ""},
 	{"jasmine", "5 specs, 1 failure, 1 pending spec", Counts{3, 1, 1}, ""},
 	{"ctest", "75% tests passed, 1 tests failed out of 4", Counts{3, 1, 0}, ""},
 	{"automake", "PASS: a\nSKIP: b\nFAIL: c", Counts{1, 1, 1}, "c"},
@@ -54,6 +55,13 @@ func TestRunnersAreReadByTheirOutput(t *testing.T) {
 		if !got.Read || got.Counts != o.want || failing != o.failing {
 			t.Errorf("%s: got %+v, want %+v and the failure %q", o.name, got, o.want, o.failing)
 		}
+	}
+}
+
+func TestTAPCommentsExplainTheFailureBeforeThem(t *testing.T) {
+	got := read(Any, "not ok 1 adds\n# (in test file t/a.bats, line 3)\n# got -1\nok 2 zero\n# unrelated").Cases[0]
+	if got.File != "t/a.bats" || got.Line != 3 || !strings.HasSuffix(got.Message, "\ngot -1") {
+		t.Fatalf("got %+v", got)
 	}
 }
 

@@ -7,7 +7,11 @@ var (
 	tapSubtest  = pattern(`^( *)# Subtest: (.*)`)
 	tapField    = pattern(`^ *(duration_ms|type|location|failureType|code|name|operator|stack|error|exitCode|signal): ?(.*)`)
 	scriptName  = pattern(`^(?:/.*|\S+)\.[cm]?[jt]s$`)
-	scriptFrame = pattern(`(?:file://)?(/[^\s():']+|\b[\w.-]+/[^\s():']+):(\d+):\d+`)
+	scriptFrame = pattern(`(?:file://)?(/[^():']+\.\w+|[^\s():']+\.\w+):(\d+):\d+`)
+	tapLocation = pattern(`^'?(?:file://)?(.+):(\d+):\d+`)
+	tapComment  = pattern(`^\s*# ?(.*)`)
+	tapTotals   = pattern(`^# (?:tests|pass|fail|suites|Looks like) `)
+	tapPlace    = pattern(`(?:at|in test file) (\S+?),? line (\d+)`)
 )
 
 const maxTAPDepth = 64
@@ -38,8 +42,17 @@ func (t *tap) line(text string) {
 		t.result(len(m[1])/4, m[2], clip(m[3]), m[4])
 	} else if text == "1..0" || strings.HasPrefix(text, "TAP version ") {
 		t.read = true
-	} else if c := t.find(t.failed); c != nil && t.failed != "" && strings.HasPrefix(text, " ") {
-		t.describe(c, text)
+	} else if t.failed == "" {
+		return
+	} else if tapTotals(text) != nil || strings.TrimSpace(text) == "..." {
+		t.failed = ""
+	} else if m := tapComment(text); m != nil {
+		if place := tapPlace(text); place != nil {
+			t.find(t.failed).locate(place[1], place[2])
+		}
+		t.find(t.failed).say(m[1])
+	} else if strings.HasPrefix(text, " ") {
+		t.describe(t.find(t.failed), text)
 	}
 }
 
@@ -86,9 +99,13 @@ func (t *tap) describe(c *Case, text string) {
 	switch {
 	case m != nil && m[1] == "error" && !strings.HasPrefix(m[2], "|"):
 		c.say(m[2])
-	case m != nil && m[1] == "location", t.inStack, strings.HasPrefix(line, "at "), strings.HasPrefix(line, "at: "):
+	case m != nil && m[1] == "location":
+		if place := tapLocation(m[2]); place != nil {
+			c.locate(place[1], place[2])
+		}
+	case t.inStack, strings.HasPrefix(line, "at "), strings.HasPrefix(line, "at: "):
 		locateFrame(c, line)
-	case m == nil && line != "---" && line != "...":
+	case m == nil && line != "---":
 		c.say(line)
 	}
 }

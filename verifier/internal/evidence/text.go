@@ -13,7 +13,7 @@ var (
 	totalsLine = pattern(`(?i)^[\s=#ℹ✔✖]*(?:tests?:?\s+|test result: \w+\. )?(?:\d+ (?:tests?|specs?|examples?|checks?)(?:,| run,) )?\d+ (?:tests? )?(?:passed|passing|failed|failing|failures?|skipped|pending|todo|deselected|xfailed)\b`)
 	totalsPart = pattern(`(?i)(\d+) (?:tests? )?(passed|passing|failed|failing|failures?|skipped|pending|todo|xfailed)\b(.*)`)
 	totalsOf   = pattern(`(?i)^\s*(\d+) (?:tests?|specs?|examples?|checks?)(?:,| run,) `)
-	totalsNode = pattern(`^ℹ (pass|fail|skipped|todo) (\d+)$`)
+	totalsItem = pattern(`(?i)^(?:ℹ (pass|fail|skipped|todo)|(?:tests? )?(passed|failed|skipped):) +(\d+)$`)
 	totalsJava = pattern(`^(?:\[\w+\] )?Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+)$`)
 	totalsMake = pattern(`^\d+% tests passed, (\d+) tests failed out of (\d+)`)
 	totalsRan  = pattern(`^Ran (\d+) tests? in `)
@@ -68,8 +68,8 @@ type totals struct {
 }
 
 func (t *totals) line(text string) {
-	if m := totalsNode(text); m != nil {
-		t.counts.add(statusOf(m[1]), number(m[2]))
+	if m := totalsItem(text); m != nil {
+		t.counts.add(statusOf(m[1]+m[2]), number(m[3]))
 	} else if m := totalsJava(text); m != nil {
 		t.outOf(number(m[1]), Counts{Failed: number(m[2]) + number(m[3]), Skipped: number(m[4])})
 	} else if m := totalsMake(text); m != nil {
