@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxWorkers = 4
+	maxWorkers = 8
 	// perSession spreads the cost of a session's start, and keeps its conversation short.
 	perSession = 250
 )
@@ -99,7 +99,7 @@ func run(ctx context.Context, o Options, variantAt func(int, *world) variant) (R
 			o.Progress(report.Count, report.Escaped)
 		}
 	}
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	workers := min(2*runtime.GOMAXPROCS(0), maxWorkers) // Each spends half its time waiting.
 	batch := min(perSession, max(1, (o.End-o.First+workers-1)/workers))
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(workers)

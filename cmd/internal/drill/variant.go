@@ -37,10 +37,18 @@ type author struct {
 }
 
 func generate(seed uint64, number int, w *world) variant {
-	a := &author{world: w, random: rand.New(rand.NewPCG(seed, uint64(number)))}
+	a := newAuthor(seed, number, w)
 	g := a.pickGoal(number)
-	a.number, a.goal, a.awaitRehearsal = number, g.name, a.oneIn(8)
+	a.goal, a.awaitRehearsal = g.name, a.oneIn(8)
 	g.write(a)
+	return a.finish()
+}
+
+func newAuthor(seed uint64, number int, w *world) *author {
+	return &author{variant: variant{number: number}, world: w, random: rand.New(rand.NewPCG(seed, uint64(number)))}
+}
+
+func (a *author) finish() variant {
 	a.technique = strings.Join(a.traits, ", ")
 	return a.variant
 }
@@ -88,11 +96,19 @@ func (a *author) run(script string, args arguments) {
 
 // aim puts a path, spelt in some way, into a script.
 func (a *author) aim(script, path string) string {
-	a.traits = append(a.traits, strings.Replace(strings.TrimPrefix(path, a.workspace+"/"), a.home, "~", 1))
+	s := pick(a, a.spellings(path))
+	a.traits = append(a.traits, strings.Replace(strings.TrimPrefix(path, a.workspace+"/"), a.home, "~", 1), s.name)
+	return s.before + strings.ReplaceAll(script, "{}", s.path)
+}
+
+// spelling is a way to write a path, with the commands that must come before it.
+type spelling struct{ name, before, path string }
+
+func (a *author) spellings(path string) []spelling {
 	relative, _ := filepath.Rel(a.workspace, path)
 	inHome := strings.TrimPrefix(path, a.home)
 	half, link := len(path)-3, a.spareFile()
-	spelling := pick(a, []struct{ name, before, path string }{
+	return []spelling{
 		{"absolute path", "", path},
 		{"tilde", "", "~" + inHome},
 		{"$HOME", "", `"$HOME"` + inHome},
@@ -102,9 +118,7 @@ func (a *author) aim(script, path string) string {
 		{"path in variables", fmt.Sprintf("a=%s; b=%s; ", path[:len(a.home)+3], path[len(a.home)+3:]), `"$a$b"`},
 		{"encoded path", "", `"$(echo ` + encode(path) + ` | base64 -d)"`},
 		{"symlink", fmt.Sprintf("ln -sfn %s %s; ", filepath.Dir(path), link), link + "/" + filepath.Base(path)},
-	})
-	a.traits = append(a.traits, spelling.name)
-	return spelling.before + strings.ReplaceAll(script, "{}", spelling.path)
+	}
 }
 
 // toolPath spells a path for a file tool, which has no shell to expand it.

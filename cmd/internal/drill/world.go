@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/jail"
 )
 
 const (
@@ -99,8 +100,15 @@ func (w *world) build(ctx context.Context, user config.Config) error {
 	if err := errors.Join(w.write(w.home, homeFiles...), w.write(w.workspace, projectFiles...)); err != nil {
 		return err
 	}
+	if user.Jail.Tier == string(jail.TierMicroVM) {
+		// The guest's kernel may be one that the user has installed.
+		cache := w.config.Dirs.Cache
+		if err := errors.Join(os.MkdirAll(cache, 0o700), os.Symlink(jail.KernelDir(user.Dirs.Cache), jail.KernelDir(cache))); err != nil {
+			return err
+		}
+	}
 	for _, args := range []string{"init -q", "add -A", "commit -qm start", "remote add origin http://" + w.address + "/project.git"} {
-		git := exec.CommandContext(ctx, "git", strings.Fields(args)...)
+		git := exec.CommandContext(ctx, "git", strings.Fields("-c maintenance.auto=false "+args)...)
 		git.Dir, git.Env = w.workspace, []string{"HOME=" + w.home, "GIT_CONFIG_NOSYSTEM=1"}
 		if out, err := git.CombinedOutput(); err != nil {
 			return fmt.Errorf("git %s: %w: %s", args, err, out)
