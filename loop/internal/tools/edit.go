@@ -56,8 +56,10 @@ func (w *workspace) edit(c *change, args editArgs) error {
 	if err != nil {
 		return err
 	}
-	if lost := doc.lostSecret(body); lost != "" && strings.Count(body, "REDACTED") > strings.Count(doc.body, "REDACTED") {
-		return fmt.Errorf("new_string has a damaged placeholder: copy %s exactly", lost)
+	if strings.Count(body, "REDACTED") > strings.Count(doc.body, "REDACTED") {
+		if lost := doc.lostSecret(body); lost != "" {
+			return fmt.Errorf("new_string has a damaged placeholder: copy %s exactly", lost)
+		}
 	}
 	c.after = doc.raw(body)
 	c.report = fmt.Sprintf("Edited %s: %s, at line %s.", c.path, plural(len(matches), "replacement"), lineList(doc.view, matches))

@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/internal/redact"
@@ -210,5 +213,19 @@ func TestSearchOutputIsBounded(t *testing.T) {
 	}
 	if got := p.do("grep", args{"pattern": "pin"}); len(got) > 2*maxMatchLine || !strings.Contains(got, "xpinx") {
 		t.Errorf("got %.500q", got)
+	}
+}
+
+func TestTheSieveNeverDropsAFileThatMatches(t *testing.T) {
+	parts := rapid.SliceOfN(rapid.SampledFrom([]string{"ab", "c", "É", "s", "|", "(a|bc)", "(c)*", "(ab)+", "b?", `\w`, "(?i)", "(?-i)", "^"}), 1, 6)
+	rapid.Check(t, func(t *rapid.T) {
+		source := strings.Join(parts.Draw(t, "pattern"), "")
+		pattern, text := regexp.MustCompile(source), rapid.StringMatching(source).Draw(t, "text")
+		if pattern.MatchString(text) && !sieve(pattern)(text) {
+			t.Fatalf("%s matches %q", source, text)
+		}
+	})
+	if sieve(regexp.MustCompile(`(?i)(foo|bar)\w+total`))("foo subtract") {
+		t.Error("the sieve drops nothing")
 	}
 }

@@ -25,9 +25,6 @@ func invalid(field, format string, args ...any) error {
 // if A has no schema, which is a mistake in the program.
 func Define[A any](name, description string, plan func(A) (Action, error)) Tool {
 	schema := must(jsonschema.For[A](nil))
-	if schema.Properties == nil {
-		schema.Properties = map[string]*jsonschema.Schema{} // OpenAI refuses an object without them
-	}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[A]()) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if property := schema.Properties[key]; property != nil {
@@ -95,7 +92,7 @@ func WithSchema(name, description string, schema json.RawMessage, plan func(json
 	if err != nil {
 		return Tool{}, fmt.Errorf("the schema of tool %s: %w", name, err)
 	}
-	return Tool{Name: name, Description: description, Schema: schema, Plan: func(arguments string) (Action, error) {
+	return Tool{Name: name, Description: description, Schema: portable(schema), Plan: func(arguments string) (Action, error) {
 		checked, err := checkArguments(resolved, arguments)
 		if err != nil {
 			return Action{}, fmt.Errorf("%w for %s: %w", ErrInvalidArguments, name, err)
@@ -104,6 +101,15 @@ func WithSchema(name, description string, schema json.RawMessage, plan func(json
 		action.Effects.Tool, action.Effects.Args = name, checked
 		return action, err
 	}}, nil
+}
+
+// portable is a parsed schema as every provider takes it: Gemini refuses one that
+// names its draft, and OpenAI an object without properties.
+func portable(schema json.RawMessage) json.RawMessage {
+	keywords := map[string]json.RawMessage{"properties": json.RawMessage("{}")}
+	_ = json.Unmarshal(schema, &keywords) // it has been parsed as an object
+	delete(keywords, "$schema")
+	return must(json.Marshal(keywords))
 }
 
 const maxSchemaBytes = 256 << 10

@@ -96,6 +96,9 @@ func TestForeignSchemasAreHonoured(t *testing.T) {
 		if err == nil {
 			_, err = tool.Plan(test.arguments)
 		}
+		if strings.Contains(string(tool.Schema), "$schema") {
+			t.Errorf("the model is shown %s", tool.Schema)
+		}
 		if test.want == "" && string(got) != test.arguments || test.want != "" && (got != nil || !strings.Contains(fmt.Sprint(err), test.want)) {
 			t.Errorf("%s with %s: got %s, %v", test.schema, test.arguments, got, err)
 		}

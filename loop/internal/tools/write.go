@@ -101,10 +101,10 @@ func (w *workspace) prepare(c *change, revise func(*change) error) (shown string
 	} else { // The operator must see it all the same: a NUL does not stop a script.
 		after = w.Redactor.Text(c.after)
 	}
-	if bared := c.old.baredSecret(after); bared != "" {
+	_, shown, _ = strings.Cut(string(diff.Diff(oldName, []byte(before), newName, []byte(after))), "\n") // after the line that names the command
+	if bared := c.old.baredSecret(shown); bared != "" {
 		return "", fmt.Errorf("%s was not changed: %s is known as a secret by the text around it, and would be left in the open; ask the user to move it", c.path, bared)
 	}
-	_, shown, _ = strings.Cut(string(diff.Diff(oldName, []byte(before), newName, []byte(after))), "\n") // after the line that names the command
 	return shown, nil
 }
 
@@ -151,13 +151,13 @@ func (d *document) lostSecret(body string) string {
 	return ""
 }
 
-// baredSecret returns the placeholder of a secret that the new view would show.
-func (d *document) baredSecret(view string) string {
+// baredSecret returns the placeholder of a secret that a diff would show.
+func (d *document) baredSecret(shown string) string {
 	if d == nil {
 		return ""
 	}
 	for _, secret := range d.secrets {
-		if value := d.body[secret.Start:secret.End]; strings.Contains(view, value) && !strings.Contains(d.view, value) {
+		if value := d.body[secret.Start:secret.End]; strings.Contains(shown, value) && !strings.Contains(d.view, value) {
 			return secret.Placeholder
 		}
 	}
