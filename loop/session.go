@@ -123,7 +123,9 @@ func (s *Session) open(ctx context.Context) (err error) {
 	}
 	options := JailOptions(s.config)
 	options.Backing = s.options.Backing
-	if s.box, err = jail.Open(ctx, options); err != nil {
+	if s.box, err = jail.Open(ctx, options); errors.Is(err, jail.ErrRefused) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrJail, err)
 	}
 	if s.store, err = openCheckpoints(s.config, cmp.Or(s.options.Backing, s.config.Workspace), s.box.Files()); err != nil {
