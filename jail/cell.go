@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/proofcage/proofcage/jail/internal/cgroup"
 	"github.com/proofcage/proofcage/jail/internal/gitguard"
 	"github.com/proofcage/proofcage/jail/internal/inside"
@@ -27,6 +29,11 @@ type cell struct {
 	notes []string
 	// spent is set once the holder has become the init of its last command.
 	spent atomic.Bool
+}
+
+func hasUnifiedCgroups() bool {
+	var fs unix.Statfs_t
+	return unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
 }
 
 func (s *sandbox) startCell() (_ *cell, err error) {
@@ -78,8 +85,11 @@ func (s *sandbox) furnish(c *cell, rehearsal bool) (err error) {
 
 func (c *cell) close() error {
 	var errs []error
-	if c.holder != nil {
-		c.holder.Close()
+	if c.holder != nil && c.spent.Load() && c.group == nil {
+		// Its command is over, and nothing needs to wait for the kernel to take the mounts down.
+		go c.holder.Close()()
+	} else if c.holder != nil {
+		c.holder.Close()()
 	}
 	if c.slot != nil {
 		errs = append(errs, c.slot.Release())
@@ -92,38 +102,42 @@ func (c *cell) close() error {
 
 // berth is a command's namespaces and cgroup, ready for whatever it turns out to be.
 type berth struct {
-	init *namespace.Init
-	// group is nil where there are no cgroups.
+	limits Limits
+	// group is nil where there are no cgroups, and init until the berth is staffed.
 	group *cgroup.Group
+	init  *namespace.Init
 }
 
-// newBerth with last leaves the cell good for no further command.
-func (s *sandbox) newBerth(c *cell, limits Limits, engine, last bool) (_ *berth, err error) {
-	if c.spent.Swap(last) {
-		c.spent.Store(true)
-		return nil, errors.New("this jail was opened for a single command")
+func (s *sandbox) newBerth(limits Limits) (_ *berth, err error) {
+	b := &berth{limits: limits}
+	if s.cgroups != nil {
+		if b.group, err = s.cgroups.New(cgroup.Limits{Memory: limits.Memory, Processes: limits.Processes, CPU: limits.CPU}); err != nil {
+			return nil, err
+		}
 	}
-	b := &berth{}
+	return b, nil
+}
+
+// staff gives a berth its init, unless it has one. With last, the cell is then good for no further command.
+func (s *sandbox) staff(b *berth, c *cell, engine, last bool) (err error) {
+	if b.init != nil {
+		return nil
+	}
+	if c.spent.Load() || last && c.spent.Swap(true) {
+		return errors.New("this jail was opened for a single command")
+	}
 	preparation := inside.Preparation{Engine: engine}
 	for _, wire := range s.view.Wires {
 		preparation.Wires = append(preparation.Wires, wire.LeadsTo)
 	}
 	var cgroupFiles []*os.File
-	if s.cgroups == nil {
-		preparation.Memory, preparation.Processes = limits.Memory, limits.Processes
-	} else {
-		if b.group, err = s.cgroups.New(cgroup.Limits{Memory: limits.Memory, Processes: limits.Processes, CPU: limits.CPU}); err != nil {
-			return nil, err
-		}
-		if cgroupFiles = b.group.Tasks(); b.group.Dir() != nil {
-			cgroupFiles, preparation.CgroupIsDir = []*os.File{b.group.Dir()}, true
-		}
+	if b.group == nil {
+		preparation.Memory, preparation.Processes = b.limits.Memory, b.limits.Processes
+	} else if cgroupFiles = b.group.Tasks(); b.group.Dir() != nil {
+		cgroupFiles, preparation.CgroupIsDir = []*os.File{b.group.Dir()}, true
 	}
-	if b.init, err = c.holder.Prepare(preparation, cgroupFiles, last); err != nil {
-		b.close()
-		return nil, err
-	}
-	return b, nil
+	b.init, err = c.holder.Prepare(preparation, cgroupFiles, last)
+	return err
 }
 
 func (b *berth) close() {
@@ -151,9 +165,12 @@ func (s *sandbox) prepareSpare() {
 		defer s.work.Done()
 		s.spare.mutex.Lock()
 		defer s.spare.mutex.Unlock()
+		// If either step fails, the next command tries it again and reports why.
 		if s.spare.berth == nil {
-			// If this fails, the next command tries for itself and reports why.
-			s.spare.berth, _ = s.newBerth(s.cell, s.options.Limits, false, false)
+			s.spare.berth, _ = s.newBerth(s.options.Limits)
+		}
+		if s.spare.berth != nil {
+			_ = s.staff(s.spare.berth, s.cell, false, false)
 		}
 	}()
 }

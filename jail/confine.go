@@ -67,7 +67,7 @@ func (c *confined) start() (err error) {
 		return err
 	}
 	weaken(&c.launch, &narrowing)
-	if c.berth, err = c.findBerth(); err != nil {
+	if err := c.findBerth(); err != nil {
 		return err
 	}
 	s, l := c.sandbox, c.launch
@@ -96,24 +96,27 @@ func (c *confined) start() (err error) {
 	return nil
 }
 
-func (c *confined) findBerth() (_ *berth, err error) {
+func (c *confined) findBerth() (err error) {
 	s, l := c.sandbox, c.launch
-	if l.rehearses() {
-		if c.rehearsal, err = s.startCell(); err != nil {
-			return nil, err
-		}
-		if err := s.furnish(c.rehearsal, true); err != nil {
-			return nil, err
-		}
-		return s.newBerth(c.rehearsal, l.limits, l.engine, true)
-	}
 	ordinary := !l.engine && l.files == nil && l.limits == s.options.Limits
-	if ordinary {
-		if b := s.spare.take(); b != nil {
-			return b, nil
+	if ordinary && !l.rehearses() {
+		c.berth = s.spare.take()
+	}
+	if c.berth == nil {
+		if c.berth, err = s.newBerth(l.limits); err != nil {
+			return err
 		}
 	}
-	return s.newBerth(s.cell, l.limits, l.engine, ordinary && s.options.Once)
+	if !l.rehearses() {
+		return s.staff(c.berth, s.cell, l.engine, ordinary && s.options.Once)
+	}
+	if c.rehearsal, err = s.startCell(); err != nil {
+		return err
+	}
+	if err := s.furnish(c.rehearsal, true); err != nil {
+		return err
+	}
+	return s.staff(c.berth, c.rehearsal, l.engine, !l.engine)
 }
 
 func (c *confined) narrowing() (n mount.Narrowing, err error) {

@@ -14,6 +14,7 @@ func eachEnforcer(t *testing.T, limits Limits, test func(*site)) {
 			// Without a spare berth, the first command is the first to look for cgroups.
 			s.Limits, s.Once = limits, name == "watchdog"
 			if box := s.open().(*sandbox); name == "watchdog" && box.cgroups != nil {
+				box.spare.discard()
 				tree := box.cgroups
 				box.cgroups, box.noCgroups = nil, errors.New("switched off")
 				defer func() { box.work.Wait(); box.cgroups = tree }()

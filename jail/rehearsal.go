@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sys/unix"
 
 	"github.com/proofcage/proofcage/jail/internal/namespace"
@@ -229,9 +229,10 @@ func (c *comparison) diff(name string, before, now fs.FileInfo) string {
 	} else if now == nil {
 		to = os.DevNull
 	}
-	diff := udiff.Unified(from, to, old, current)
-	c.diffBytes += len(diff)
-	return diff
+	// The first line only repeats the names.
+	_, unified, _ := strings.Cut(string(diff.Diff(from, []byte(old), to, []byte(current))), "\n")
+	c.diffBytes += len(unified)
+	return unified
 }
 
 func readText(root *os.Root, name string, info fs.FileInfo) (string, bool) {

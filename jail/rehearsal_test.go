@@ -28,7 +28,7 @@ func TestARehearsalListsChangesAndMakesNone(t *testing.T) {
 	}
 	s.equal(strings.Join(listed, ", "), "modified edit 4, created empty/ 0, deleted gone/a 5, deleted gone/deep/b 0, created link 4, "+
 		"modified mode 0, deleted redone/old 0, created shut/in 0, deleted swap 0, created swap/in 0")
-	s.equal(r.Changes[0].Diff, "--- a/edit\n+++ b/edit\n@@ -1 +1 @@\n-old\n+new\n")
+	s.equal(r.Changes[0].Diff, "--- a/edit\n+++ b/edit\n@@ -1,1 +1,1 @@\n-old\n+new\n")
 	s.equal(s.onHost(fingerprint), before)
 }
 

@@ -1,10 +1,14 @@
 package jail
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/proofcage/proofcage/jail/internal/view"
+)
 
 var (
-	// ErrRefused marks a path that the jail does not show.
-	ErrRefused = errors.New("refused by the jail")
+	// ErrRefused marks a path that the jail does not show, or does not take as its workspace.
+	ErrRefused = view.ErrRefused
 	// ErrNetworkBlocked marks an address that the proxy does not reach.
 	ErrNetworkBlocked = errors.New("blocked by the jail's network rules")
 )

@@ -48,25 +48,37 @@ type sandbox struct {
 
 // Open builds a jail. The context bounds only that: the jail lasts until Close.
 func Open(ctx context.Context, o Options) (Sandbox, error) {
-	s := &sandbox{options: o}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	box, err := openAs(namespace.NewIdentity(), o)
+	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Path == o.root() && errors.Is(err, namespace.ErrNoIdmap) {
+		// Protections reports it if that owner is root.
+		return openAs(namespace.OwnerOf(o.root()), o)
+	}
+	return box, err
+}
+
+func openAs(id *namespace.Identity, o Options) (Sandbox, error) {
+	s := &sandbox{options: o, id: id}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
-	if err := cmp.Or(ctx.Err(), s.open()); err != nil {
+	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
 func (s *sandbox) open() (err error) {
-	// The holder starts up while the plan is made.
-	var planning sync.WaitGroup
-	var unplanned error
-	s.id = namespace.NewIdentity(s.options.root())
-	planning.Go(func() { unplanned = s.plan() })
-	s.cgroups, s.noCgroups = cgroup.Open(s.id.HostUID)
+	// The holder takes longest to start, so all else is done meanwhile. Only on
+	// cgroup v2 does it have to wait for a group of its own.
+	findCgroups := sync.OnceFunc(func() { s.cgroups, s.noCgroups = cgroup.Open(s.id.HostUID) })
+	if hasUnifiedCgroups() {
+		findCgroups()
+	}
 	s.cell, err = s.startCell()
-	planning.Wait()
-	if err := cmp.Or(unplanned, err); err != nil {
+	// A workspace that is refused is the first thing to hear of.
+	if err := cmp.Or(s.plan(), err); err != nil {
 		return err
 	}
 	if s.options.CacheDir != "" {
@@ -74,7 +86,14 @@ func (s *sandbox) open() (err error) {
 			return err
 		}
 	}
-	if err := s.furnish(s.cell, false); err != nil {
+	var limiting sync.WaitGroup
+	limiting.Go(func() {
+		findCgroups()
+		// If this fails, the first command tries for itself and reports why.
+		s.spare.berth, _ = s.newBerth(s.options.Limits)
+	})
+	err = s.furnish(s.cell, false)
+	if limiting.Wait(); err != nil {
 		return err
 	}
 	if s.temp, err = s.cell.holder.OpenRoot("/tmp"); err != nil {

@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/proofcage/proofcage/jail/internal/guest"
-	"github.com/proofcage/proofcage/jail/internal/seccomp"
 )
 
 // killGrace is how long a guest may take to end its command and write its files
@@ -96,10 +94,8 @@ func (h *hosted) alert(a Alert) {
 func (h *hosted) refused(r guest.Refusal) {
 	if r.Call != "" {
 		h.alert(Alert{Code: AlertSyscall, Detail: fmt.Sprintf("%.80s", CleanText([]byte(r.Call))), Escape: r.Escape})
-	} else if r.Address.Port() == seccomp.DNSPort {
-		h.alert(Alert{Code: AlertNetwork, Detail: nameLookup})
 	} else {
-		h.alert(Alert{Code: AlertNetwork, Detail: netip.AddrPortFrom(r.Address.Addr().WithZone(""), r.Address.Port()).String()})
+		h.alert(Alert{Code: AlertNetwork, Detail: fmt.Sprintf("%.80s", cmp.Or(CleanText([]byte(r.Address)), nameLookup))})
 	}
 }
 

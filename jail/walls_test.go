@@ -293,3 +293,15 @@ func TestCachesAreWarmPrivateAndKept(t *testing.T) {
 	other.Workspace = t.TempDir()
 	s.equal(other.ok("cat ~/.cache/go-build/entry"), "host\n")
 }
+
+func TestSharedDirectoriesKeepTheirGroupBit(t *testing.T) {
+	s := newSite(t)
+	s.withTools("python3")
+	s.write("~/.gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n", "dir/sub/file", "")
+	s.onHost("git init -q --shared=group")
+	s.equal(s.quiet(s.start(`set -e; chmod g+s dir dir/sub; cp -a dir copy; python3 -c 'import shutil; shutil.copytree("dir", "/tmp/tree")'
+		git add -A; git commit -qm x; stat -c %a copy/sub /tmp/tree/sub`, Spec{WriteGit: true}).Wait()), "2700\n2700\n")
+	if r := s.run("chmod g+s dir/sub/file"); r.Status != StatusPermissionDenied {
+		t.Errorf("a file got the bit: %+v", r)
+	}
+}

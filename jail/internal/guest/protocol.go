@@ -9,7 +9,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -79,11 +78,11 @@ type Usage struct {
 }
 
 // Refusal is a system call that the guest's filter refused, or else a
-// connection to an Address that the guest cannot reach.
+// connection to an Address that the guest cannot reach, which is empty for a name look-up.
 type Refusal struct {
 	Call    string
 	Escape  bool
-	Address netip.AddrPort
+	Address string
 }
 
 // order goes from the Client to the agent.

@@ -16,10 +16,12 @@ import (
 type holder struct {
 	// onHost runs a function on the thread that still sees the host's files.
 	onHost chan func()
+	// launcher is confined while the root is built, in case the holder becomes an init.
+	launcher *launcher
 }
 
 func hold(conn *wire.Conn) {
-	h := holder{onHost: make(chan func())}
+	h := holder{onHost: make(chan func()), launcher: newLauncher(false)}
 	// This much needs no plan, so it overlaps with the supervisor's planning.
 	unready := errors.Join(h.keepHostView(), RaiseLoopback())
 	for {
@@ -55,7 +57,7 @@ func (h *holder) serve(request Request, files []*os.File, reply *Reply) (answer 
 		err = forkInit(files[0])
 	case Become:
 		go func() {
-			runInit(wire.New(files[0]), false)
+			runInit(wire.New(files[0]), h.launcher)
 			unix.Exit(0)
 		}()
 	case Socket:

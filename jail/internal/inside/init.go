@@ -27,14 +27,14 @@ type command struct {
 	peak  int64
 }
 
-// runInit returns when the command is over. A holder that acts as the init has a /proc already.
-func runInit(conn *wire.Conn, needsProc bool) {
-	c := command{conn: conn}
+// runInit returns when the command is over. A holder that acts as the init brings its launcher.
+func runInit(conn *wire.Conn, early *launcher) {
+	c := command{conn: conn, launcher: early}
 	cgroup, err := conn.Receive(&c.Preparation)
 	if err != nil {
 		return
 	}
-	unready := c.prepare(cgroup, needsProc)
+	unready := c.prepare(cgroup)
 	var launch Launch
 	files, err := conn.Receive(&launch)
 	if err != nil {
@@ -59,9 +59,9 @@ func runInit(conn *wire.Conn, needsProc bool) {
 func (c *command) report(r Report, files ...*os.File) { _ = c.conn.Send(r, files...) }
 
 // prepare does all that does not depend on the command, usually long before there is one.
-func (c *command) prepare(cgroup []*os.File, needsProc bool) (err error) {
-	c.launcher = newLauncher(c.Preparation, cgroup)
-	if needsProc {
+func (c *command) prepare(cgroup []*os.File) (err error) {
+	if c.launcher == nil {
+		c.launcher = newLauncher(c.Engine)
 		if err := mount.MountProc(); err != nil {
 			return err
 		}
@@ -84,18 +84,14 @@ func (c *command) prepare(cgroup []*os.File, needsProc bool) (err error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}
-	listener, err := c.launcher.ready()
-	if err != nil {
+	if err := c.launcher.join(c.Preparation, cgroup); err != nil {
 		return err
 	}
-	go listener.Serve(!c.Idmapped, func(r seccomp.Report) {
-		switch {
-		case r.Call != "":
+	go c.launcher.listener.Serve(func(r seccomp.Report) {
+		if r.Call != "" {
 			c.report(Report{Event: Refused, Detail: r.Call, Escape: r.Escape})
-		case r.Address.Port() == seccomp.DNSPort:
-			c.report(Report{Event: Unreachable})
-		default:
-			c.report(Report{Event: Unreachable, Detail: r.Address.String()})
+		} else {
+			c.report(Report{Event: Unreachable, Detail: r.Address})
 		}
 	})
 	return nil

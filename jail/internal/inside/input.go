@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/seccomp"
 )
 
 // These bound what one look at a process costs.
@@ -50,14 +52,14 @@ func (p process) awaited(thread string) (fds []int) {
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_SPLICE:
 		return []int{int(call[1])}
 	case unix.SYS_PSELECT6:
-		set := binary.NativeEndian.Uint64(p.memory(call[2], 8))
+		set := binary.NativeEndian.Uint64(seccomp.ReadMemory(p.pid, call[2], 8))
 		for fd := range min(call[1], maxDescriptors) {
 			if set&(1<<fd) != 0 {
 				fds = append(fds, int(fd))
 			}
 		}
 	case unix.SYS_PPOLL:
-		for entry := range slices.Chunk(p.memory(call[1], 8*int(min(call[2], maxDescriptors))), 8) {
+		for entry := range slices.Chunk(seccomp.ReadMemory(p.pid, call[1], 8*int(min(call[2], maxDescriptors))), 8) {
 			if binary.NativeEndian.Uint16(entry[4:])&unix.POLLIN != 0 {
 				fds = append(fds, int(binary.NativeEndian.Uint32(entry)))
 			}
@@ -75,15 +77,4 @@ func (p process) awaited(thread string) (fds []int) {
 		}
 	}
 	return fds
-}
-
-// memory reads from the process. What cannot be read comes back as zeros.
-func (p process) memory(address uint64, size int) []byte {
-	data := make([]byte, size)
-	if size > 0 {
-		local := unix.Iovec{Base: &data[0]}
-		local.SetLen(size)
-		_, _ = unix.ProcessVMReadv(p.pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
-	}
-	return data
 }

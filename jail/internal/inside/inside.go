@@ -30,7 +30,7 @@ func init() {
 	if os.Args[0] == HolderName {
 		hold(conn)
 	} else {
-		runInit(conn, true)
+		runInit(conn, nil)
 	}
 	// The end of PID 1 is the end of everything in its namespace.
 	unix.Exit(0)

@@ -25,30 +25,41 @@ type launcher struct {
 	results  chan error
 }
 
-func newLauncher(p Preparation, cgroup []*os.File) *launcher {
-	l := &launcher{Preparation: p, cgroup: cgroup, tasks: make(chan func() error), results: make(chan error, 1)}
+func newLauncher(engine bool) *launcher {
+	l := &launcher{tasks: make(chan func() error), results: make(chan error, 1)}
 	go func() {
 		runtime.LockOSThread()
-		l.results <- l.renounce()
-		l.results <- (<-l.tasks)()
+		l.results <- l.renounce(engine)
+		for task := range l.tasks {
+			l.results <- task()
+		}
 		// The thread ends here, and so stops counting as one of the command's processes.
 	}()
 	return l
 }
 
-func (l *launcher) ready() (*seccomp.Listener, error) {
-	err := <-l.results
-	return l.listener, err
+func (l *launcher) run(task func() error) error {
+	l.tasks <- task
+	return <-l.results
 }
 
-func (l *launcher) renounce() (err error) {
-	if !l.CgroupIsDir {
-		for _, tasks := range l.cgroup {
+// join waits until the thread is confined, and puts it into a v1 cgroup.
+func (l *launcher) join(p Preparation, cgroup []*os.File) error {
+	l.Preparation, l.cgroup = p, cgroup
+	if err := <-l.results; err != nil || p.CgroupIsDir {
+		return err
+	}
+	return l.run(func() error {
+		for _, tasks := range cgroup {
 			if _, err := tasks.WriteString("0"); err != nil {
 				return fmt.Errorf("join the cgroup: %w", err)
 			}
 		}
-	}
+		return nil
+	})
+}
+
+func (l *launcher) renounce(engine bool) (err error) {
 	for capability := uintptr(0); err == nil; capability++ {
 		err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 	}
@@ -59,7 +70,7 @@ func (l *launcher) renounce() (err error) {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	profile := seccomp.Command
-	if l.Engine {
+	if engine {
 		profile = seccomp.Engine
 	}
 	l.listener, err = seccomp.Load(profile)
@@ -93,11 +104,12 @@ func (l *launcher) launch(launch Launch, files []*os.File) (pid int, err error) 
 	if l.Processes > 0 {
 		defer setSoftLimit(unix.RLIMIT_NPROC, setSoftLimit(unix.RLIMIT_NPROC, limit))
 	}
-	l.tasks <- func() error {
+	defer close(l.tasks)
+	err = l.run(func() (err error) {
 		pid, err = spawn(launch.Argv, attr)
 		return err
-	}
-	if err := <-l.results; err != nil {
+	})
+	if err != nil {
 		return 0, err
 	}
 	if l.Processes > 0 {

@@ -53,9 +53,7 @@ type Preparation struct {
 	// Engine loosens the filter for a program that builds its own jail.
 	Engine bool
 	// HostRoot is set when the jail's user is the host's root.
-	HostRoot bool
-	// Idmapped is set when the jail's user writes files as somebody else.
-	Idmapped    bool
+	HostRoot    bool
 	CgroupIsDir bool
 	// Memory and Processes, if positive, are for the init's watchdog to enforce.
 	Memory    int64

@@ -71,7 +71,7 @@ func (m *guestMachine) Enter(command *guest.Command, attributes *syscall.SysProc
 	if err != nil {
 		return err
 	}
-	go listener.Serve(false, func(r seccomp.Report) { refused(guest.Refusal(r)) })
+	go listener.Serve(func(r seccomp.Report) { refused(guest.Refusal(r)) })
 	return nil
 }
 

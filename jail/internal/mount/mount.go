@@ -143,7 +143,7 @@ func overlay(lower, dir, target string) error {
 		return err
 	}
 	return fresh("overlay", target, unix.MS_NODEV,
-		"userxattr,volatile,lowerdir="+lower+",upperdir="+dir+"/upper,workdir="+dir+"/work")
+		"userxattr,volatile,index=off,lowerdir="+lower+",upperdir="+dir+"/upper,workdir="+dir+"/work")
 }
 
 // overlayInMemory is for disks that cannot hold an overlay's changes, such as a container's root.

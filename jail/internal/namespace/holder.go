@@ -147,7 +147,7 @@ func withTrees(plan []mount.Mount, open func(mount.Mount) (*os.File, error)) (_ 
 		}
 		tree, err := open(m)
 		if err != nil && !m.Optional {
-			return nil, trees, fmt.Errorf("cannot show %s in the jail: %w", m.Source, err)
+			return nil, trees, &os.PathError{Op: "cannot show", Path: m.Source, Err: err}
 		}
 		if plan[i].Source = ""; err == nil {
 			trees = append(trees, tree)
@@ -259,13 +259,15 @@ func (h *Holder) dial(ctx context.Context, address netip.AddrPort) (net.Conn, er
 // connectPace is how soon a waiting Dial notices that it was cancelled.
 const connectPace = 50 * time.Millisecond
 
-// Close ends the holder and every process under it, and waits for that.
-func (h *Holder) Close() {
+// Close ends the holder and every process under it. The function that it returns waits for that.
+func (h *Holder) Close() (wait func()) {
 	h.conn.Close()
 	_ = unix.Kill(h.pid, unix.SIGKILL) // The holder is not reaped yet, so the number is still its own.
-	for {
-		if _, err := unix.Wait4(h.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-			return
+	return func() {
+		for {
+			if _, err := unix.Wait4(h.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+				return
+			}
 		}
 	}
 }

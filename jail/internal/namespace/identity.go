@@ -28,9 +28,7 @@ const (
 // as another user, and get the workspace through mounts that swap the two.
 type Identity struct {
 	UID, GID, HostUID, HostGID int
-	// Idmapped is set if commands write the workspace as somebody other than HostUID.
-	Idmapped bool
-	// privileged is set if the supervisor is root.
+	// privileged is set if the supervisor is root, with the power to mount.
 	privileged bool
 
 	mutex sync.Mutex
@@ -38,21 +36,34 @@ type Identity struct {
 	maps map[[2]uint32]*os.File
 }
 
-// NewIdentity chooses the identity for the workspace in the host directory root.
-func NewIdentity(root string) *Identity {
+// ErrNoIdmap means that root's commands cannot write a directory as another user.
+var ErrNoIdmap = errors.New("its file system has no idmapped mounts, which root's commands need: run proofcage as an ordinary user")
+
+// NewIdentity chooses the identity that a jail is tried with first.
+func NewIdentity() *Identity {
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid != 0 {
 		return &Identity{UID: uid, GID: gid, HostUID: uid, HostGID: gid}
 	}
-	id := &Identity{UID: standIn, GID: standIn, HostUID: nobody, HostGID: nobody, Idmapped: true, privileged: true, maps: map[[2]uint32]*os.File{}}
-	if tree, err := id.open(mount.Mount{Source: root, Own: true, Writable: true}); err == nil {
-		tree.Close()
-		return id
+	if !commandsMounts() {
+		return &Identity{UID: standIn, GID: standIn, HostUID: uid, HostGID: gid}
 	}
-	// The file system has no idmapped mounts, so only its owner can write the workspace.
-	id.HostUID, id.HostGID, id.Idmapped = 0, 0, false
+	return &Identity{UID: standIn, GID: standIn, HostUID: nobody, HostGID: nobody, privileged: true, maps: map[[2]uint32]*os.File{}}
+}
+
+// commandsMounts tells the machine's root from a container's, which may not mount, or has one user ID only.
+func commandsMounts() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	groups, _ := os.ReadFile("/proc/self/setgroups")
+	return err == nil && sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 && string(groups) != "deny\n"
+}
+
+// OwnerOf is the identity for a workspace that gave ErrNoIdmap, which only its owner can write.
+func OwnerOf(dir string) *Identity {
+	id := NewIdentity()
 	var stat unix.Stat_t
-	if unix.Stat(root, &stat) == nil {
+	if unix.Stat(dir, &stat) == nil {
 		id.HostUID, id.HostGID = int(stat.Uid), int(stat.Gid)
 	}
 	return id
@@ -117,7 +128,7 @@ func (id *Identity) adopt(tree *os.File) error {
 		err = unix.MountSetattr(wire.Descriptor(tree), "", unix.AT_EMPTY_PATH, &attr)
 	}
 	if err != nil {
-		return fmt.Errorf("its file system has no idmapped mounts, which root's commands need: run proofcage as an ordinary user (%w)", err)
+		return fmt.Errorf("%w (%w)", ErrNoIdmap, err)
 	}
 	return nil
 }

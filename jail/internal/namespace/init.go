@@ -28,7 +28,7 @@ func (h *Holder) Prepare(p inside.Preparation, cgroup []*os.File, last bool) (*I
 	if last {
 		request.Op = inside.Become
 	}
-	p.HostRoot, p.Idmapped = h.id.HostUID == 0, h.id.privileged
+	p.HostRoot = h.id.HostUID == 0
 	if _, _, err = h.ask(request, theirs); err == nil {
 		err = conn.Send(p, cgroup...)
 	}

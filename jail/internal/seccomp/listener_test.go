@@ -49,7 +49,7 @@ func TestOnlyConnectionsBeyondLoopbackAreReported(t *testing.T) {
 		})
 		pinner.Unpin()
 		unix.Close(fd)
-		if reported != c.reported || reported && got != address {
+		if reported != c.reported || reported && address.Port() != dnsPort && netip.MustParseAddrPort(got) != address {
 			t.Errorf("%s: got %s, reported %v", address, got, reported)
 		}
 	}

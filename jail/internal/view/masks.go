@@ -102,16 +102,19 @@ func (o Options) normalised() Options {
 	return o
 }
 
+// ErrRefused marks a workspace that no jail may be given.
+var ErrRefused = errors.New("refused by the jail")
+
 func (m *Masks) checkWorkspace() error {
 	const next = "change to a project's directory, or name one with -C"
 	switch real := m.realWorkspace; {
 	case real == "/":
-		return errors.New("refusing / as the workspace: commands could change the whole system; " + next)
+		return fmt.Errorf("the workspace / is %w: commands could change the whole system; %s", ErrRefused, next)
 	case within(m.realHome, real) || within(m.o.Home, m.o.Workspace):
-		return fmt.Errorf("refusing %s as the workspace: commands could change your whole home, its keys and start-up files included; %s", m.o.Workspace, next)
+		return fmt.Errorf("the workspace %s is %w: commands could change your whole home, its keys and start-up files included; %s", m.o.Workspace, ErrRefused, next)
 	case slices.Contains(systemDirs[:], real) || slices.Contains(scratchDirs[:], real) ||
 		slices.Contains([]string{"/var", "/run", "/dev"}, real) || within(real, "/proc") || within(real, "/sys"):
-		return fmt.Errorf("refusing %s as the workspace: it belongs to the system; %s", m.o.Workspace, next)
+		return fmt.Errorf("the workspace %s is %w: it belongs to the system; %s", m.o.Workspace, ErrRefused, next)
 	}
 	if info, err := os.Stat(m.o.Root); err != nil {
 		return fmt.Errorf("cannot open the workspace: %w", err)
