@@ -2,6 +2,7 @@ package view
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,7 +55,8 @@ func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
 	shared := exists(v.realHome) && !hasMountsBelow(v.realHome)
 	for _, p := range caches {
 		source, target := v.o.locate(p), v.o.locateInJail(p)
-		if source == "" || v.overlapsShown(target) {
+		taken := slices.ContainsFunc(parts, func(m mount.Mount) bool { return m.Target == target })
+		if source == "" || taken || v.overlapsShown(target) {
 			continue
 		}
 		real, err := v.resolveMissing(source)

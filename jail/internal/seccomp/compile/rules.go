@@ -62,6 +62,7 @@ var allowed = []group{
 var absent = []group{
 	{"its operations bypass this filter", `io_uring_enter io_uring_register io_uring_setup`},
 	{"a filter cannot read its mode", `openat2`},
+	{"it watches whole file systems; file watchers try it before inotify", `fanotify_init fanotify_mark`},
 	{"the host's keyrings are not namespaced", `add_key keyctl request_key`},
 }
 
@@ -80,7 +81,7 @@ var escapes = []group{
 // forbidden calls are refused with an alert.
 var forbidden = []group{
 	{"they administer the machine", `
-		acct clock_settime fanotify_init quotactl quotactl_fd reboot setdomainname sethostname settimeofday
+		acct clock_settime quotactl quotactl_fd reboot setdomainname sethostname settimeofday
 		swapoff swapon syslog vhangup`},
 	{"they expose much of the kernel and no build needs them", `modify_ldt perf_event_open userfaultfd`},
 }
