@@ -65,8 +65,11 @@ func (s *Store) Patch(w io.Writer, from, to string) error {
 		}
 		var out strings.Builder
 		writeHeader(&out, delta{d.path, d.old.asInGit(), d.new.asInGit()})
-		if d.old.hash != d.new.hash && !writeHunks(&out, d, was, now) {
-			writeBinary(&out, s.objects.deflate(now), len(now))
+		if d.old.hash != d.new.hash {
+			fmt.Fprintf(&out, "index %s..%s\n", d.old.hash, d.new.hash)
+			if !writeHunks(&out, d, was, now) {
+				writeBinary(&out, s.objects.deflate(now), len(now))
+			}
 		}
 		if _, err := io.WriteString(w, out.String()); err != nil {
 			return err
@@ -137,9 +140,6 @@ func writeHeader(out *strings.Builder, d delta) {
 		fmt.Fprintf(out, "deleted file mode %o\n", d.old.asShown())
 	case d.old.mode != d.new.mode:
 		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", d.old.mode, d.new.mode)
-	}
-	if d.old.hash != d.new.hash {
-		fmt.Fprintf(out, "index %s..%s\n", d.old.hash, d.new.hash)
 	}
 }
 

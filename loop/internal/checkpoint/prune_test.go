@@ -11,7 +11,7 @@ import (
 )
 
 func (f *fixture) objectBytes() int {
-	size, _ := strconv.Atoi(f.sh("find " + f.Dir() + "/objects -type f -printf '%s\n' | awk '{n += $1} END {print n}'"))
+	size, _ := strconv.Atoi(f.sh("find " + f.dir + "/objects -type f -printf '%s\n' | awk '{n += $1} END {print n}'"))
 	return size
 }
 
@@ -32,7 +32,7 @@ func TestTheStoreStaysWithinItsLimitByDroppingTheOldest(t *testing.T) {
 	equal(t, "an old step is gone", errors.Is(err, ErrMissing), true)
 	data, _ := fs.ReadFile(f.FS(start.Tree), "data")
 	equal(t, "the starting tree", string(data), "start\n")
-	f.sh("git --git-dir " + f.Dir() + " fsck")
+	f.sh("git --git-dir " + f.dir + " fsck")
 }
 
 func TestFilesThatFindNoRoomAreNamed(t *testing.T) {
@@ -47,7 +47,7 @@ func TestFilesThatFindNoRoomAreNamed(t *testing.T) {
 func TestNothingIsPrunedUnderAnotherProcess(t *testing.T) {
 	f := newFixture(t, "echo a > a", func(o *Options) { o.Retention = time.Hour })
 	undo := f.step("echo b > a")
-	f.sh("touch -d '2 hours ago' " + f.Dir() + "/refs/checkpoints/*")
+	f.sh("touch -d '2 hours ago' " + f.dir + "/refs/checkpoints/*")
 	if err := open(t, f.options).Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func TestNothingIsPrunedUnderAnotherProcess(t *testing.T) {
 func TestCheckpointsGoAfterTheRetention(t *testing.T) {
 	f := newFixture(t, rewrite, func(o *Options) { o.Retention = time.Hour })
 	old := f.step("echo b > data")
-	f.sh("touch -d '2 hours ago' " + f.Dir() + "/refs/checkpoints/*")
+	f.sh("touch -d '2 hours ago' " + f.dir + "/refs/checkpoints/*")
 	f.reopen()
 	recent := f.step("echo c > data")
 	f.reopen()
@@ -73,7 +73,7 @@ func TestTheStoreOfAnAbandonedWorkspaceGoesAfterItsOwnRetention(t *testing.T) {
 		f := newFixture(t, "echo a > a", func(o *Options) { o.StateDir, o.Retention = state, retention })
 		f.snap()
 		f.Close()
-		return f.Dir()
+		return f.dir
 	}
 	long, short := closed(time.Hour), closed(time.Nanosecond)
 	closed(time.Nanosecond)
@@ -85,7 +85,7 @@ func TestTheStoreOfAnAbandonedWorkspaceGoesAfterItsOwnRetention(t *testing.T) {
 // testdata/store-1 was written by format 1, and must stay readable.
 func TestAStoreOfFormatOneOpens(t *testing.T) {
 	f := newFixture(t, "")
-	if err := errors.Join(f.Close(), os.RemoveAll(f.Dir()), os.CopyFS(f.Dir(), os.DirFS("testdata/store-1"))); err != nil {
+	if err := errors.Join(f.Close(), os.RemoveAll(f.dir), os.CopyFS(f.dir, os.DirFS("testdata/store-1"))); err != nil {
 		t.Fatal(err)
 	}
 	f.Store = open(t, f.options)

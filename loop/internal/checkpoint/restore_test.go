@@ -124,8 +124,8 @@ func TestAnInterruptedUndoCanBeRepeated(t *testing.T) {
 
 func TestUndoRefusesWhenTheStoreIsMissingOrDamaged(t *testing.T) {
 	for name, harm := range map[string]func(f *fixture){
-		"deleted while open": func(f *fixture) { f.sh("rm -r " + f.Dir()); f.snap() },
-		"deleted":            func(f *fixture) { f.sh("rm -r " + f.Dir()); f.reopen() },
+		"deleted while open": func(f *fixture) { f.sh("rm -r " + f.dir); f.snap() },
+		"deleted":            func(f *fixture) { f.sh("rm -r " + f.dir); f.reopen() },
 		"one object swapped": func(f *fixture) {
 			f.sh("cp " + f.objects.path(hashObject("blob", []byte("doc\n"))) + " " + f.objects.path(hashObject("blob", []byte("one\n"))))
 		},

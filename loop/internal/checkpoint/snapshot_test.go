@@ -23,8 +23,8 @@ func TestTreeIsTheOneThatGitWouldWrite(t *testing.T) {
 		echo run > run.sh; chmod 750 run.sh; ln -s /etc/passwd out; ln -s a dirlink; mkdir empty; : > blank; mkfifo pipe`)
 	snapshot := f.snap()
 	equal(t, "tree", snapshot.Tree, f.sh("git add -A; git write-tree"))
-	f.sh("git --git-dir " + f.Dir() + " fsck --strict")
-	equal(t, "content", f.sh("git --git-dir "+f.Dir()+" show "+snapshot.ID+":run.sh"), "run")
+	f.sh("git --git-dir " + f.dir + " fsck --strict")
+	equal(t, "content", f.sh("git --git-dir "+f.dir+" show "+snapshot.ID+":run.sh"), "run")
 }
 
 func TestEmptyWorkspaceHasGitsEmptyTree(t *testing.T) {
@@ -103,7 +103,7 @@ func TestSecretsAndWhatLinksLeadToNeverReachTheStore(t *testing.T) {
 	f := newFixture(t, fmt.Sprintf("git init -q; echo canary > .env; git add -f .env; echo canary > %[1]s/f; ln -s %[1]s/f file; ln -s %[1]s dir; ln -s %[1]s/f .gitignore", outside),
 		func(o *Options) { o.Masked = func(path string) bool { return path == ".env" } })
 	equal(t, "files", f.files(), ".gitignore dir file")
-	equal(t, "canaries", f.sh("git --git-dir "+f.Dir()+" cat-file --batch-all-objects --batch | grep -ac canary || true"), "0")
+	equal(t, "canaries", f.sh("git --git-dir "+f.dir+" cat-file --batch-all-objects --batch | grep -ac canary || true"), "0")
 }
 
 func TestSnapshotRunsNothingFromTheRepositoryAndChangesNothing(t *testing.T) {
@@ -163,7 +163,7 @@ func TestTheSavedCacheHidesNeitherEditsNorLostObjects(t *testing.T) {
 	f.reopen()
 	equal(t, "cached", f.loadCache().folder.find("d").folder.find("a").hash, hashObject("blob", []byte("one\n")))
 	f.sh("echo new > b; : > " + f.objects.path(hashObject("blob", []byte("one\n"))))
-	equal(t, "contents", f.sh("git --git-dir "+f.Dir()+" archive "+f.snap().Tree+" | tar -xO"), "new\none")
+	equal(t, "contents", f.sh("git --git-dir "+f.dir+" archive "+f.snap().Tree+" | tar -xO"), "new\none")
 }
 
 func TestSnapshotsSurviveACommandThatRunsMeanwhile(t *testing.T) {
@@ -192,7 +192,7 @@ func TestSnapshotsSurviveACommandThatRunsMeanwhile(t *testing.T) {
 	group.Wait()
 	f.sh("mkdir x; echo end > x/f")
 	equal(t, "tree", f.snap().Tree, f.sh("git add -A; git write-tree"))
-	equal(t, "canaries", f.sh("git --git-dir "+f.Dir()+" cat-file --batch-all-objects --batch | grep -ac canary || true"), "0")
+	equal(t, "canaries", f.sh("git --git-dir "+f.dir+" cat-file --batch-all-objects --batch | grep -ac canary || true"), "0")
 }
 
 func TestFSShowsATree(t *testing.T) {

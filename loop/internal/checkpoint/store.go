@@ -104,9 +104,6 @@ func Open(o Options) (*Store, error) {
 	return s, nil
 }
 
-// Dir returns the store's folder, which `git --git-dir` can read.
-func (s *Store) Dir() string { return s.dir }
-
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 // attach lays out the store and takes the shared lock that keeps other
