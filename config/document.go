@@ -139,6 +139,9 @@ func (d *document) indexValue(at string, value *unstable.Node, depth int) error 
 	for i, children := 0, value.Children(); children.Next(); i++ {
 		var err error
 		if child := children.Node(); child.Kind == unstable.KeyValue {
+			if _, seen := d.offsets[at]; !seen {
+				d.offsets[at] = int(value.Raw.Offset) // An inline table in a list has no key of its own.
+			}
 			err = d.indexPair(at, child, depth)
 		} else {
 			err = d.indexValue(join(at, strconv.Itoa(i)), child, depth+1)
@@ -219,6 +222,8 @@ func syntaxHint(line string) string {
 		return `replace the curly quotes with "`
 	case strings.ContainsAny(line, "\u00a0\u200b\ufeff"):
 		return "the line holds an invisible character, such as a no-break space; type it again"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
 	case !assigns && strings.Contains(line, ":"):
 		return `this is TOML: write key = "value"`
 	case value != "" && !strings.ContainsAny(value, `"'`):

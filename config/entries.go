@@ -78,6 +78,21 @@ func lastOfEach[T any](entries []T, name func(T) string) []T {
 	return kept
 }
 
+// noteUnknownTools warns of a rule that can match nothing. It is no error, as
+// the rule may be meant for another project's custom tool.
+func (c *Config) noteUnknownTools() {
+	known := []string{"run_command", "read_file", "write_file", "edit_file", "glob", "grep", "verify", "job", "fetch_url", "delegate"}
+	for _, tool := range c.Tools {
+		known = append(known, tool.Name)
+	}
+	for _, r := range c.Rules {
+		isMCPOrPattern := strings.Contains(r.Tool, "__") || strings.Contains(r.Tool, "*")
+		if r.Tool != "" && !isMCPOrPattern && !r.Approval && !slices.Contains(known, r.Tool) {
+			c.Notes = append(c.Notes, fmt.Sprintf("%s: the rule matches nothing, as there is no tool %q (there are %s)", r.Origin, r.Tool, strings.Join(known, ", ")))
+		}
+	}
+}
+
 // checkReferences looks at what spans several keys, which may be in several files.
 func (c *Config) checkReferences() error {
 	for _, server := range slices.Sorted(maps.Keys(c.MCP)) {

@@ -99,6 +99,7 @@ func Load(o Overrides, environ []string) (Config, error) {
 	l.Verify.KnownFailures = append(l.Verify.KnownFailures, saved.KnownFailures...)
 	l.Credentials = lastOfEach(l.Credentials, func(c Credential) string { return c.Name })
 	l.Tools = lastOfEach(l.Tools, func(t Tool) string { return t.Name })
+	l.noteUnknownTools()
 	return l.Config, l.checkReferences()
 }
 

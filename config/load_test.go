@@ -250,6 +250,14 @@ func TestAMistakeIsNamedWithItsFileLineAndFix(t *testing.T) {
 	}
 }
 
+func TestARuleForAMisspeltToolIsPointedOut(t *testing.T) {
+	m := newMachine(t)
+	m.user("rule = [{decision = 'deny', tool = 'db__query'}, {decision = 'deny', tool = 'grep'},\n{decision = 'deny', tool = 'run_comand'}]")
+	if notes := m.load(Overrides{}).Notes; len(notes) != 1 || !strings.Contains(notes[0], `:2: the rule matches nothing, as there is no tool "run_comand"`) {
+		t.Errorf("%q", notes)
+	}
+}
+
 func TestABadFlagIsNamed(t *testing.T) {
 	m := newMachine(t)
 	for want, o := range map[string]Overrides{"--mode: ": {Mode: "yolo"}, "--tier: ": {Tier: "docker"}, "--base-url: ": {BaseURL: "x"}, "absent.toml": {File: "absent.toml"}} {

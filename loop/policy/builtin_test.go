@@ -209,6 +209,12 @@ func TestModes(t *testing.T) {
 	}
 }
 
+func TestDenialsHoldWhenAskedFromTheHomeOrTheRoot(t *testing.T) {
+	for _, dir := range []string{"/", "/home/ada"} {
+		expect(t, compiled(t, config.Default(dir, []string{"HOME=/home/ada"})), Deny, "rm -rf /", "rm -rf ~", "rm -rf .", "cat ~/.ssh/id_rsa")
+	}
+}
+
 func TestAnExposedFileIsNoProbe(t *testing.T) {
 	c := testConfig()
 	c.Jail.Expose = []string{"/home/ada/.kube/config"}

@@ -95,7 +95,8 @@ func (p Places) isRootOrHome(step *shell.Step, target shell.Word) bool {
 	for target.Glob && shell.Among(path.Base(dir), "* ** .* .[!.]* .[^.]*") {
 		dir = path.Dir(dir)
 	}
-	return target.Text != "" && dir != p.Workspace && (Beneath(dir, p.Home) || dir == "/home" || dir == "/root" || path.Dir(dir) == "/home")
+	otherHome := dir != p.Workspace && (dir == "/home" || dir == "/root" || path.Dir(dir) == "/home")
+	return target.Text != "" && (Beneath(dir, p.Home) || otherHome)
 }
 
 // writers are the programs whose arguments plainly name what they change.

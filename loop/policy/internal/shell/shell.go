@@ -70,10 +70,19 @@ func (s *Step) Program() string {
 func (s *Step) Resolve(name string) string { return resolve(s.Dir, name) }
 
 func resolve(dir, name string) string {
-	if path.IsAbs(name) || strings.HasPrefix(name, Unknown) {
-		return path.Clean(name)
+	if !path.IsAbs(name) && !strings.HasPrefix(name, Unknown) {
+		name = dir + "/" + name
 	}
-	return path.Join(dir, name)
+	// Unknown text may hold slashes, so no ".." can cancel it.
+	known, rest, unknown := strings.Cut(name, Unknown)
+	if unknown {
+		slash := strings.LastIndexByte(known, '/') + 1
+		if slash > 0 {
+			known = strings.TrimSuffix(path.Clean(known[:slash]), "/") + "/" + known[slash:]
+		}
+		return known + Unknown + rest
+	}
+	return path.Clean(name)
 }
 
 // Parse flattens a command that starts in dir. With a syntax error it also
