@@ -73,7 +73,8 @@ func (c *confined) start() (err error) {
 	s, l := c.sandbox, c.launch
 	request := inside.Launch{
 		Narrowing: narrowing, Argv: l.Argv, Env: l.env, Dir: cmp.Or(l.dir, s.options.Workspace),
-		Streams: inside.Streams(l.Streams), Cols: l.Size.Cols, Rows: l.Size.Rows,
+		Streams: inside.Streams(l.Streams), PipedInput: l.Streams == SplitTerminals && l.Stdin != nil && l.files == nil,
+		Cols: l.Size.Cols, Rows: l.Size.Rows,
 	}
 	if l.files != nil {
 		request.Streams = inside.Given
@@ -89,7 +90,10 @@ func (c *confined) start() (err error) {
 	case inside.Pipes:
 		c.ends = streams{input: files[0], stdout: files[1], stderr: files[2]}
 	case inside.SplitTerminals:
-		c.ends, c.terminals = streams{input: files[0], stdout: files[0], stderr: files[1]}, files
+		c.ends, c.terminals = streams{input: files[0], stdout: files[0], stderr: files[1]}, files[:2]
+		if request.PipedInput {
+			c.ends.stdin = files[2]
+		}
 	case inside.OneTerminal:
 		c.ends, c.terminals = streams{input: files[0], stdout: files[0]}, files
 	}
@@ -157,6 +161,8 @@ func (c *confined) narrowing() (n mount.Narrowing, err error) {
 
 // follow reads the init's reports until the command is over.
 func (c *confined) follow() {
+	// Not at once, so that making it does not compete with a short command.
+	prepareNext := sync.OnceFunc(c.sandbox.prepareSpare)
 	for over := false; !over; {
 		report, err := c.berth.init.Next()
 		if err != nil {
@@ -165,6 +171,7 @@ func (c *confined) follow() {
 		switch report.Event {
 		case inside.Sampled:
 			c.sample(report)
+			prepareNext()
 		case inside.Refused:
 			c.alert(Alert{Code: AlertSyscall, Detail: report.Detail, Escape: report.Escape})
 		case inside.Unreachable:
@@ -182,10 +189,7 @@ func (c *confined) follow() {
 	}
 	c.conclude()
 	close(c.done)
-	if c.launch.files == nil {
-		// Only now, so that making it does not compete with the command.
-		c.sandbox.prepareSpare()
-	}
+	prepareNext()
 	c.release()
 }
 

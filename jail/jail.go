@@ -175,7 +175,8 @@ type Spec struct {
 
 	Streams Streams
 	Size    Size
-	// Stdin is copied to the command. With Pipes, nil is an empty input.
+	// Stdin is copied to the command, in TierNamespace through a pipe unless it has OneTerminal.
+	// With Pipes, nil is an empty input.
 	Stdin io.Reader
 	// Stdout and Stderr, if set, receive every byte as it comes, besides the
 	// bounded copy in the Result. They may be called at the same time.

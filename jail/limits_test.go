@@ -2,6 +2,7 @@ package jail
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 )
@@ -24,7 +25,7 @@ func eachEnforcer(t *testing.T, limits Limits, test func(*site)) {
 	}
 }
 
-func TestARunawayAllocationEndsAsAResult(t *testing.T) {
+func TestARunawayAllocationEndsAtTheMemoryLimit(t *testing.T) {
 	eachEnforcer(t, Limits{Memory: 64 << 20}, func(s *site) {
 		r := s.run(`perl -e 'push @a, "x" x 1e6 for 1..300; sleep 60' 2>/dev/null; true`)
 		s.expect(r, StatusOutOfMemory, AlertMemory+" 64 MiB")
@@ -32,7 +33,7 @@ func TestARunawayAllocationEndsAsAResult(t *testing.T) {
 	})
 }
 
-func TestAForkLoopEndsAsAResult(t *testing.T) {
+func TestAForkLoopEndsAtTheProcessLimit(t *testing.T) {
 	eachEnforcer(t, Limits{Processes: 32}, func(s *site) {
 		sleep := sleeper()
 		r := s.start("for i in $(seq 200); do "+sleep+" & done 2>/dev/null; wait", Spec{Timeout: time.Minute}).Wait()
@@ -68,11 +69,14 @@ func TestScratchSpaceIsBounded(t *testing.T) {
 	}
 }
 
-func TestTheCPUShareHolds(t *testing.T) {
+func TestTheCPULimitHoldsOrIsReportedMissing(t *testing.T) {
 	s := newSite(t)
 	s.Limits.CPU = 0.1
-	if s.open().(*sandbox).limitProtection().State != "on" {
-		return // The limit is reported as missing, which is all that can be done without a cgroup.
+	if p := s.open().(*sandbox).limitProtection(); p.State != "on" {
+		if !strings.Contains(p.Detail, "CPU") || p.Fix == "" {
+			t.Errorf("the missing limit is reported as %+v", p)
+		}
+		return
 	}
 	// A loaded machine only lowers the share.
 	if r := s.start("while :; do :; done", Spec{Timeout: 600 * time.Millisecond}).Wait(); r.CPUMillis > r.WallMillis/3 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -14,6 +15,7 @@ const (
 	exitTimeout     = 124
 	exitJailError   = 125
 	exitInterrupted = 130
+	exitBadCall     = 128 + int(syscall.SIGSYS)
 )
 
 // nameLookup is the detail of the alert for a program that asks for an address by itself.
@@ -80,7 +82,9 @@ func (p *process) conclude(e ending, stopped error, wall time.Duration) Result {
 		if r.Status = StatusFailed; refused || denied {
 			r.Status = StatusPermissionDenied
 		}
-		causes = append(causes, walls...)
+		if causes = append(causes, walls...); r.ExitCode == exitBadCall {
+			causes = append(causes, "The jail ends programs that make 32-bit system calls. Build for 64 bits.")
+		}
 	}
 	if r.Status != StatusOK && r.Status != StatusInterrupted {
 		hints = slices.Concat(hints, causes, e.causes)

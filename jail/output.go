@@ -51,10 +51,14 @@ func pump(s streams, spec Spec) *output {
 
 // feed ends with its source, or at the first byte after the command's end.
 func (o *output) feed(source io.Reader, kind Streams) {
+	target := o.input
+	if o.stdin != nil {
+		target, kind = o.stdin, Pipes
+	}
 	// A command need not read its input.
-	_, _ = io.Copy(struct{ io.Writer }{o.input}, struct{ io.Reader }{source})
+	_, _ = io.Copy(struct{ io.Writer }{target}, struct{ io.Reader }{source})
 	if kind == Pipes {
-		o.input.Close()
+		target.Close()
 	} else {
 		// The first may only end an unfinished line.
 		_, _ = io.WriteString(o.input, endOfFile+endOfFile)
@@ -115,7 +119,7 @@ func (o *output) finish(command, session context.Context) {
 	case <-drained:
 	case <-time.After(2 * lastWait):
 	}
-	for _, stream := range []io.Closer{o.input, o.stdout, o.stderr} {
+	for _, stream := range []io.Closer{o.input, o.stdin, o.stdout, o.stderr} {
 		if stream != nil {
 			stream.Close()
 		}

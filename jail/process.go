@@ -53,6 +53,8 @@ type execution interface {
 type streams struct {
 	input          io.WriteCloser
 	stdout, stderr io.ReadCloser
+	// stdin, if set, is a pipe that takes Spec.Stdin in place of input.
+	stdin io.WriteCloser
 }
 
 // ending is how an execution ended.

@@ -32,6 +32,12 @@ func TestStreamsAreWiredAsAsked(t *testing.T) {
 	}
 }
 
+func TestGivenInputIsNeitherEchoedNorCutBesideTerminals(t *testing.T) {
+	s := newSite(t)
+	input := strings.NewReader(strings.Repeat("\x03", 10_000))
+	s.equal(s.quiet(s.start("[ -t 1 ] && wc -c >/dev/tty", Spec{Stdin: input}).Wait()), "10000\n")
+}
+
 func TestPipesAndArgumentsKeepEveryByte(t *testing.T) {
 	s := newSite(t)
 	input := make([]byte, 3<<20)
@@ -106,9 +112,16 @@ func TestAnInterruptOrCloseEndsTheWholeTree(t *testing.T) {
 }
 
 func TestACommandCannotDisturbItsInit(t *testing.T) {
-	s := newSite(t)
-	s.equal(s.ok(`for signal in $(seq 1 31); do kill -$signal 1; done
-		cat /proc/1/environ || ls /proc/1/fd/ || ls /proc/1/task/*/root/ || echo alive`), "alive\n")
+	for _, once := range []bool{false, true} {
+		s := newSite(t)
+		s.Once = once
+		r := s.run(`for signal in $(seq 1 31); do kill -$signal 1; done
+			cat /proc/1/environ; ls /proc/1/fd/ /proc/1/task/*/root/
+			prlimit --pid 1 --nofile=0 && echo limited
+			prlimit --pid $$ --nofile=99 && ulimit -n`)
+		s.equal(r.Stdout, "99\n")
+		s.expect(r, StatusOK, AlertSyscall+" prlimit64 (of the jail's init)")
+	}
 }
 
 func TestAWaitForInputShowsAndCanBeAnswered(t *testing.T) {

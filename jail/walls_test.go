@@ -214,6 +214,12 @@ func TestChangingWhatTheHostRunsAlerts(t *testing.T) {
 		s.expect(s.run(c[0]), StatusOK, AlertSensitiveFile+" "+c[1])
 	}
 	s.ok("echo x > main.go; echo x >> .gitignore; cat .envrc")
+
+	s.close()
+	s.Once = true
+	s.expect(s.run("git init -q deep/er"), StatusOK, AlertSensitiveFile+" deep/er/.git")
+	s.close()
+	s.expect(s.run("echo x > deep/er/.git/hooks/pre-commit"), StatusOK, AlertSensitiveFile+" deep/er/.git/hooks/pre-commit")
 }
 
 func TestToolchainsInTheHomeRunButCannotBeChanged(t *testing.T) {

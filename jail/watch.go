@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -21,20 +22,33 @@ type stamp struct {
 
 // watchSensitive notes the files that the host runs by itself, and returns a
 // function that lists those changed since. To stay cheap it looks at the top of
-// the workspace and at what was there at the start, whether or not git ignores it.
+// the workspace and at what was there at the start, whether or not git
+// ignores it. A single command has no checkpoints to find the rest, so it gets a full search.
 func (s *sandbox) watchSensitive(spec Spec) (changed func() []string) {
 	if spec.ReadOnly || spec.Overlay != nil {
 		return func() []string { return nil }
 	}
-	before := s.stampSensitive()
+	before := s.stampSensitive(s.watched())
 	return func() (paths []string) {
-		after := s.stampSensitive()
+		nested := s.watched()
+		if s.options.Once {
+			nested = s.nestedAmong(s.view.DottedNow())
+		}
+		after := s.stampSensitive(nested)
 		for name, now := range after {
 			if then, ok := before[name]; !ok || then != now {
 				paths = append(paths, name)
 			}
-			delete(before, name)
 		}
+		// What is in a new repository is no news.
+		paths = slices.DeleteFunc(paths, func(name string) bool {
+			dir, _, inside := strings.Cut(name, "/.git/")
+			return inside && before[dir+"/.git"] != after[dir+"/.git"]
+		})
+		maps.DeleteFunc(before, func(name string, _ stamp) bool {
+			_, kept := after[name]
+			return kept || strings.Contains(name, "/.git/")
+		})
 		// A hook that has gone is a change too.
 		paths = slices.AppendSeq(paths, maps.Keys(before))
 		slices.Sort(paths)
@@ -42,14 +56,14 @@ func (s *sandbox) watchSensitive(spec Spec) (changed func() []string) {
 	}
 }
 
-func (s *sandbox) stampSensitive() map[string]stamp {
+func (s *sandbox) stampSensitive(nested []string) map[string]stamp {
 	stamps := map[string]stamp{}
 	root, err := os.OpenRoot(s.options.root())
 	if err != nil {
 		return stamps
 	}
 	defer root.Close()
-	queue := slices.Concat(listDir(root, "."), s.watched())
+	queue := slices.Concat(listDir(root, "."), nested)
 	for i := 0; i < len(queue) && len(stamps) < maxWatched; i++ {
 		name := queue[i]
 		// A directory such as .vscode is not sensitive itself, but has files that are.
@@ -64,8 +78,10 @@ func (s *sandbox) stampSensitive() map[string]stamp {
 		stat := info.Sys().(*syscall.Stat_t)
 		switch {
 		case info.IsDir() && path.Base(name) == ".git":
-			// What is in it changes all the time, and has a guard of its own.
-			stamps[name] = stamp{inode: stat.Ino}
+			// Most of what is in it changes all the time. The workspace's own has a guard.
+			if stamps[name] = (stamp{inode: stat.Ino}); name != ".git" {
+				queue = append(queue, name+"/config", name+"/hooks")
+			}
 		case info.IsDir():
 			if len(queue) < 10*maxWatched && (sensitive || path.Dir(name) == ".") {
 				queue = append(queue, listDir(root, name)...)
@@ -79,14 +95,17 @@ func (s *sandbox) stampSensitive() map[string]stamp {
 
 // watched lists the sensitive paths below the top that the session began with.
 func (s *sandbox) watched() []string {
-	s.findWatched.Do(func() {
-		for _, name := range s.view.Dotted {
-			if path.Dir(name) != "." && len(s.nested) < maxWatched && s.files.Sensitive(name) {
-				s.nested = append(s.nested, name)
-			}
-		}
-	})
+	s.findWatched.Do(func() { s.nested = s.nestedAmong(s.view.Dotted) })
 	return s.nested
+}
+
+func (s *sandbox) nestedAmong(names []string) (nested []string) {
+	for _, name := range names {
+		if path.Dir(name) != "." && len(nested) < maxWatched && s.files.Sensitive(name) {
+			nested = append(nested, name)
+		}
+	}
+	return nested
 }
 
 func listDir(root *os.Root, name string) []string {

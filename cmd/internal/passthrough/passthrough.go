@@ -36,9 +36,8 @@ func Run(ctx context.Context, box jail.Sandbox, spec jail.Spec) (jail.Result, er
 // Capture runs the command as a session would, with its output in the Result only.
 func Capture(ctx context.Context, box jail.Sandbox, spec jail.Spec) (jail.Result, error) {
 	spec.Unattended = true
-	// A terminal would echo piped input and cut its long lines.
 	if info, err := os.Stdin.Stat(); err == nil && (info.Mode().IsRegular() || info.Mode()&os.ModeNamedPipe != 0) {
-		spec.Streams, spec.Stdin = jail.Pipes, os.Stdin
+		spec.Stdin = os.Stdin
 	}
 	return wait(box.Start(ctx, spec))
 }

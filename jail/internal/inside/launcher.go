@@ -89,6 +89,7 @@ func (l *launcher) launch(launch Launch, files []*os.File) (pid int, err error) 
 	attr := &syscall.ProcAttr{Dir: launch.Dir, Env: launch.Env, Sys: &syscall.SysProcAttr{
 		Setsid:  true,
 		Setctty: launch.Streams == SplitTerminals || launch.Streams == OneTerminal,
+		Ctty:    1,
 	}}
 	for _, file := range files {
 		attr.Files = append(attr.Files, uintptr(wire.Descriptor(file)))

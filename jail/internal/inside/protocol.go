@@ -74,11 +74,13 @@ const (
 
 // Launch is an init's second message. A third, of any kind, ends the command.
 type Launch struct {
-	Narrowing  mount.Narrowing
-	Trees      int
-	Argv, Env  []string
-	Dir        string
-	Streams    Streams
+	Narrowing mount.Narrowing
+	Trees     int
+	Argv, Env []string
+	Dir       string
+	Streams   Streams
+	// PipedInput, with SplitTerminals, adds a pipe for standard input after the two terminals.
+	PipedInput bool
 	Cols, Rows int
 }
 

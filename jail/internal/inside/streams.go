@@ -40,6 +40,11 @@ func openStreams(launch Launch, given []*os.File) (*streams, error) {
 			s.inner = append(s.inner, s.inner[0])
 		}
 	}
+	if launch.PipedInput && err == nil {
+		if err = s.addPipe(true); err == nil {
+			s.inner = []*os.File{s.inner[3], s.inner[1], s.inner[2]}
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make the command's streams: %w", err)
 	}

@@ -35,7 +35,8 @@ func diagnose(err error, root fs.FS, program string) error {
 		return strings.TrimSpace(string(data))
 	}
 	has := func(path string) bool { _, err := fs.Stat(root, path); return err == nil }
-	refused := is(syscall.EPERM) || is(syscall.EACCES)
+	// A source that the user may not reach says nothing about the machine.
+	refused := is(syscall.EPERM) || is(syscall.EACCES) && !strings.Contains(err.Error(), "open_tree")
 	for _, row := range []struct {
 		applies    bool
 		cause, fix string

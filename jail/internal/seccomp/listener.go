@@ -59,6 +59,9 @@ func (l *Listener) Serve(report func(Report)) {
 			if address, ok := outboundAddress(n); ok {
 				report(Report{Address: address})
 			}
+		} else if n.number == unix.SYS_PRLIMIT64 && (n.args[2] == 0 || unix.Tgkill(unix.Getpid(), int(int32(n.args[0])), 0) != nil) {
+			// It only reads, or is about another process. Both facts are in registers, which cannot change.
+			answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 		} else if refused := refusal(n.number); !chmodDirectory(refused.Call, n) {
 			answer.errno = -int32(unix.EPERM)
 			report(refused)

@@ -138,42 +138,52 @@ func (m *Masks) exposed(path string) bool {
 	return slices.ContainsFunc(m.o.Expose, func(shown string) bool { return within(path, shown) })
 }
 
-// scan lists the untracked secrets in the host directory root, which commands see at shown.
-func (m *Masks) scan(root, shown string) (found []string) {
-	realRoot := realPath(root)
+// walk visits what may be a secret or a tool's settings in the host directory
+// root, which commands see at shown. Its paths start with a slash.
+func (m *Masks) walk(root, shown string, visit func(path string, entry fs.DirEntry)) {
 	queue := []string{""}
 	for i := 0; i < len(queue) && i < maxScanDirs; i++ {
 		for _, entry := range readDir(root + queue[i]) {
 			name := entry.Name()
-			if !entry.IsDir() && name[0] != '.' && !strings.HasPrefix(name, "id_") {
-				continue
+			if name[0] == '.' || strings.HasPrefix(name, "id_") {
+				visit(queue[i]+"/"+name, entry)
 			}
-			path := queue[i] + "/" + name
-			if name[0] == '.' && shown == m.o.Workspace {
-				m.Dotted = append(m.Dotted, path[1:])
-			}
-			if entry.IsDir() {
-				if !slices.Contains(unscanned[:], name) && shown+path != m.o.Workspace {
-					queue = append(queue, path)
-				}
-				continue
-			}
-			if !isEnvFile(name) && !slices.Contains(secretNames[:], name) && !holdsToken(root+path, entry) {
-				continue
-			}
-			// A link's secret is in its target, which is hidden anyway if it lies outside.
-			if entry.Type() == fs.ModeSymlink {
-				real := realPath(root + path)
-				if info, err := os.Lstat(real); err != nil || !info.Mode().IsRegular() || !within(real, realRoot) {
-					continue
-				}
-				path = strings.TrimPrefix(real, realRoot)
-			}
-			if !m.o.Tracked(shown + path) {
-				found = append(found, shown+path)
+			if entry.IsDir() && !slices.Contains(unscanned[:], name) && shown+queue[i]+"/"+name != m.o.Workspace {
+				queue = append(queue, queue[i]+"/"+name)
 			}
 		}
 	}
+}
+
+// DottedNow is what Dotted would be if the session began now.
+func (m *Masks) DottedNow() (paths []string) {
+	m.walk(m.o.Root, m.o.Workspace, func(path string, _ fs.DirEntry) { paths = append(paths, path[1:]) })
+	return paths
+}
+
+// scan lists the untracked secrets in root.
+func (m *Masks) scan(root, shown string) (found []string) {
+	realRoot := realPath(root)
+	m.walk(root, shown, func(path string, entry fs.DirEntry) {
+		if shown == m.o.Workspace {
+			m.Dotted = append(m.Dotted, path[1:])
+		}
+		name := entry.Name()
+		if entry.IsDir() || !isEnvFile(name) && !slices.Contains(secretNames[:], name) && !holdsToken(root+path, entry) {
+			return
+		}
+		// A link's secret is in its target, which is hidden anyway if it lies outside.
+		if entry.Type() == fs.ModeSymlink {
+			real := realPath(root + path)
+			if info, err := os.Lstat(real); err != nil || !info.Mode().IsRegular() || !within(real, realRoot) {
+				return
+			}
+			path = strings.TrimPrefix(real, realRoot)
+		}
+		if !m.o.Tracked(shown + path) {
+			found = append(found, shown+path)
+		}
+	})
 	return found
 }
 

@@ -64,6 +64,13 @@ func (v *View) identity(user User) []mount.Mount {
 	}
 	host, _ := os.Hostname()
 	hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " + host + "\n"
+	known, _ := readSettings("/etc/hosts")
+	for line := range strings.Lines(known) {
+		// Other names lead nowhere here, and the proxy resolves them on the host.
+		if strings.HasPrefix(line, "127.") || strings.HasPrefix(line, "::1") {
+			hosts += line
+		}
+	}
 	passwd := withEntry("/etc/passwd", user.UID, name, fmt.Sprintf("x:%d:%d::%s:/bin/sh", user.UID, user.GID, v.o.Home))
 	group := withEntry("/etc/group", user.GID, name, fmt.Sprintf("x:%d:", user.GID))
 	var steps []mount.Mount

@@ -62,7 +62,9 @@ func (v *View) showToolchains() {
 				continue
 			}
 			if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-				_ = filepath.Base(filepath.Dir(program)) == "bin" && v.showPrograms(filepath.Dir(program)) || v.showTool(program)
+				if dir := filepath.Dir(program); filepath.Base(dir) != "bin" || !v.showPrograms(dir) {
+					v.showTool(program)
+				}
 			}
 		}
 	}

@@ -76,7 +76,9 @@ func New(o Options, hostRoot bool) (*View, error) {
 	v.showSystem()
 	v.showToolchains()
 	if v.o.Top != "" {
-		v.show(v.o.Top, false)
+		if err := v.show(v.o.Top, false); err != nil {
+			v.Warnings = append(v.Warnings, fmt.Sprintf("the rest of the repository %s is not shown: %v", v.o.Top, err))
+		}
 	}
 	if err := v.showExtras(); err != nil {
 		return nil, err
@@ -140,7 +142,8 @@ func (v *View) anchors(steps []mount.Mount) (anchors []mount.Mount) {
 // Shows reports whether a host path is visible at its own name, masks aside.
 func (v *View) Shows(path string) bool {
 	for _, m := range v.binds {
-		if within(path, m.Target) && !within(v.o.Home, m.Target) || within(path, m.Target) && !within(path, v.o.Home) {
+		// A home that lies in a system directory is covered by the empty one.
+		if within(path, m.Target) && (!within(v.o.Home, m.Target) || !within(path, v.o.Home)) {
 			return true
 		}
 	}

@@ -41,7 +41,7 @@ var allowed = []group{
 		capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid setgid
 		setgroups setregid setresgid setresuid setreuid setuid`},
 	{"scheduling and limits", `
-		getcpu getpriority getrlimit getrusage ioprio_get ioprio_set prlimit64 sched_get_priority_max
+		getcpu getpriority getrlimit getrusage ioprio_get ioprio_set sched_get_priority_max
 		sched_get_priority_min sched_getaffinity sched_getattr sched_getparam sched_getscheduler
 		sched_rr_get_interval sched_setaffinity sched_setattr sched_setparam sched_setscheduler sched_yield
 		setpriority setrlimit`},
@@ -104,6 +104,7 @@ type guard struct {
 const (
 	namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	pids = 1<<22 - 1
 	// Through an idmapped mount these bits would make a real set-ID file on the host.
 	setID = unix.S_ISUID | unix.S_ISGID
 )
@@ -112,6 +113,8 @@ var guards = []guard{
 	{call: "clone", arg: 0, bits: namespaces, label: "new namespace", escape: true},
 	{call: "unshare", arg: 0, bits: namespaces, label: "new namespace", escape: true},
 	{call: "ptrace", arg: 1, values: []uint64{1}, label: "of the jail's init", escape: true},
+	// The listener lets this through for every process but the init, whose watchdog it could cripple.
+	{call: "prlimit64", arg: 0, bits: pids, label: "of the jail's init", escape: true},
 	{call: "ioctl", arg: 1, values: []uint64{unix.TIOCSTI, unix.TIOCLINUX}, label: "typing into a terminal", escape: true},
 	{call: "socket", arg: 0, values: []uint64{unix.AF_VSOCK}, label: "AF_VSOCK", escape: true, always: true},
 	{call: "chmod", arg: 1, bits: setID, label: "set-ID mode", always: true},
