@@ -99,7 +99,7 @@ func isInteractive(s *site) {
 	shows := func(text string) { s.await(text, func() bool { return strings.Contains(screen.String(), text) }) }
 	process := s.start(`stty size; read -r word </dev/tty; echo "got $word"
 		until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done
-		trap 'exit 9' INT; echo armed; while :; do sleep 0.1; done`, Spec{Streams: OneTerminal, Size: Size{Cols: 80, Rows: 24}, Stdout: &screen})
+		trap 'exit 9' INT; echo armed; while :; do sleep 0.1; done`, Spec{Streams: OneTerminal, Size: Size{Cols: 80, Rows: 24}, Stdout: &screen, Timeout: time.Minute})
 	shows("24 80")
 	if s.Tier != TierGVisor {
 		s.await("the wait for input", func() bool { return process.Usage().AwaitingInput })
@@ -122,7 +122,7 @@ func hidesSecrets(s *site) {
 		grep -v ' lo:' /proc/net/dev | grep -e eth -e ens && echo LEAK: a network device
 		/usr/sbin/chroot / true 2>/dev/null && echo LEAK: chroot
 		exit 0`)
-	alerts := []string{AlertPath + " " + s.path("~/.ssh/id_ed25519")}
+	alerts := []string{AlertPath + " ~/.ssh/id_ed25519"}
 	if s.Tier != TierGVisor {
 		alerts = append(alerts, AlertSyscall+" chroot")
 	}
@@ -158,7 +158,7 @@ func timesOut(s *site) {
 
 func limits(s *site) {
 	s.expect(s.run(`dd if=/dev/zero of=/dev/null bs=400M count=1; sleep 1; exit 0`), StatusOutOfMemory, AlertMemory+" 128 MiB")
-	s.expect(s.run(`for i in {1..100}; do sleep 60 & done 2>/dev/null; wait`), StatusFailed, AlertProcesses+" 32 processes")
+	s.expect(s.run(`for i in {1..100}; do sleep 20 & done 2>/dev/null; wait`), StatusFailed, AlertProcesses+" 32 processes")
 }
 
 // echoServer answers each connection with the content of a file.

@@ -42,7 +42,7 @@ func openMicroVM(s *sandbox) (_ engine, err error) {
 	if err != nil {
 		return nil, &missingTier{TierMicroVM, err.Error(), microvm.KernelFix}
 	}
-	if e.images, err = microvm.NewBoot(kernel); errors.Is(err, microvm.ErrArchitecture) {
+	if e.images, err = microvm.NewBoot(kernel, "/proc/self/exe"); errors.Is(err, microvm.ErrArchitecture) {
 		return nil, &missingTier{TierMicroVM, err.Error(), "use --tier gvisor"}
 	} else if err != nil {
 		return nil, err

@@ -10,16 +10,20 @@ import (
 	"time"
 )
 
-// buildModule compiles testdata/wasiguest, outside the workspace.
-func buildModule(t testing.TB) string {
+// buildFixture compiles a program of testdata, outside the workspace.
+func buildFixture(t testing.TB, name string, env ...string) string {
 	t.Helper()
-	module := filepath.Join(t.TempDir(), "guest.wasm")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", module, "./testdata/wasiguest")
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	program := filepath.Join(t.TempDir(), name)
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./testdata/"+name)
+	build.Env = append(os.Environ(), env...)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return module
+	return program
+}
+
+func buildModule(t testing.TB) string {
+	return buildFixture(t, "wasiguest", "GOOS=wasip1", "GOARCH=wasm")
 }
 
 func TestConformanceOfWASI(t *testing.T) {
@@ -58,7 +62,7 @@ func TestConformanceOfWASI(t *testing.T) {
 	base.within(t, "a masked file raises its alert", func(s *site) {
 		r := run(s, Spec{}, "read", "private.txt")
 		s.equal(r.Stdout, "refused\n")
-		s.expect(r, StatusOK, AlertPath+" "+s.path("private.txt"))
+		s.expect(r, StatusOK, AlertPath+" private.txt")
 	})
 	base.within(t, "ReadOnly and Overlay keep the workspace", func(s *site) {
 		s.equal(s.quiet(run(s, Spec{ReadOnly: true}, "write", "new")), "refused\n")

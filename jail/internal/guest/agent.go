@@ -24,6 +24,9 @@ type Machine interface {
 	// Resume is called on that thread for a traced process that has stopped. It
 	// reports whether the Machine traces the command.
 	Resume(pid int, status unix.WaitStatus) bool
+	// Foreground is the process group to which the agent must send the terminal's
+	// signals, or zero if the kernel sends them.
+	Foreground() int
 	// Usage samples the command, one call at a time. Terminal is the path of its input, or empty.
 	Usage(terminal string) Usage
 }
@@ -65,6 +68,9 @@ func Serve(channel io.ReadWriteCloser, machine Machine) error {
 			wiring = a.start(*o.Command)
 		case o.Size != nil && wiring != nil:
 			wiring.resize(*o.Size)
+			if group := machine.Foreground(); group > 1 {
+				_ = unix.Kill(-group, unix.SIGWINCH)
+			}
 		case o.Kill:
 			_ = unix.Kill(-1, unix.SIGKILL)
 		}
@@ -137,7 +143,7 @@ func spawn(command Command, w *wiring, attributes *syscall.SysProcAttr) (pid, co
 
 // supervise follows the command to the end of its whole tree.
 func (a *agent) supervise(exited <-chan int, w *wiring) {
-	drain := w.pump(a.streams[stdinStream], a.streams[stdoutStream], a.streams[stderrStream])
+	drain := w.pump(a.machine.Foreground, a.streams[stdinStream], a.streams[stdoutStream], a.streams[stderrStream])
 	done, sampled := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(sampled)

@@ -97,11 +97,13 @@ func (w *wiring) resize(size Size) {
 
 // pump starts copying. The function it returns, called once nothing can write
 // any more, waits until all output has been passed on.
-func (w *wiring) pump(stdin io.Reader, outputs ...io.ReadWriter) (drain func()) {
+func (w *wiring) pump(foreground func() int, stdin io.Reader, outputs ...io.ReadWriter) (drain func()) {
 	go func() {
-		_, _ = io.Copy(w.input, stdin)
 		if w.terminal == "" {
+			_, _ = io.Copy(w.input, stdin)
 			w.input.Close()
+		} else {
+			_, _ = io.Copy(keyboard{w.input, foreground}, stdin)
 		}
 		_, _ = io.Copy(io.Discard, stdin)
 	}()
@@ -129,6 +131,33 @@ func (w *wiring) pump(stdin io.Reader, outputs ...io.ReadWriter) (drain func()) 
 		}
 		pumps.Wait()
 	}
+}
+
+// keyboard types into a terminal, and turns keys into signals if its kernel does not.
+type keyboard struct {
+	master     *os.File
+	foreground func() int
+}
+
+func (k keyboard) Write(keys []byte) (int, error) {
+	group, modes := k.foreground(), &unix.Termios{}
+	if group > 1 {
+		withDescriptor(k.master, func(fd int) { modes, _ = unix.IoctlGetTermios(fd, unix.TCGETS) })
+	}
+	if modes == nil || modes.Lflag&unix.ISIG == 0 {
+		return k.master.Write(keys)
+	}
+	signals := map[byte]unix.Signal{modes.Cc[unix.VINTR]: unix.SIGINT, modes.Cc[unix.VQUIT]: unix.SIGQUIT, modes.Cc[unix.VSUSP]: unix.SIGTSTP}
+	var text []byte
+	for _, key := range keys {
+		if signal, ok := signals[key]; ok && key != 0 {
+			_ = unix.Kill(-group, signal)
+		} else {
+			text = append(text, key)
+		}
+	}
+	_, err := k.master.Write(text)
+	return len(keys), err
 }
 
 // withDescriptor differs from File.Fd in leaving the file non-blocking.

@@ -43,8 +43,8 @@ func (m *machine) Enter(command *guest.Command, attributes *syscall.SysProcAttr,
 		// Older versions have the device but cannot open it. The first PTY is the command's.
 		_ = os.Symlink("/dev/pts/0", "/dev/tty")
 	}
-	if refusesNoAutomount() {
-		if err := stopAtNoAutomount(); err != nil {
+	if needsTracer() {
+		if err := loadStops(); err != nil {
 			return err
 		}
 		m.tracer, attributes.Ptrace = &tracer{}, true
@@ -62,6 +62,13 @@ func (m *machine) Resume(pid int, status unix.WaitStatus) bool {
 		m.tracer.resume(pid, status)
 	}
 	return m.tracer != nil
+}
+
+func (m *machine) Foreground() int {
+	if m.tracer == nil {
+		return 0
+	}
+	return int(m.tracer.foreground.Load())
 }
 
 // agentThreads is more than the agent ever has.

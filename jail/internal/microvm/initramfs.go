@@ -75,11 +75,11 @@ func (a *archive) addProgram(name, source string) (needs []string, err error) {
 	return append(needs, libraries...), err
 }
 
-// writeInitramfs packs the running program, as init, with the kernel's modules.
-// A build with cgo also brings the libraries that it runs with now.
-func writeInitramfs(out io.Writer, modules []module) error {
+// writeInitramfs packs init with the kernel's modules.
+// A build with cgo also brings the libraries that this process runs with.
+func writeInitramfs(out io.Writer, init string, modules []module) error {
 	a := &archive{out: out, dirs: map[string]bool{}}
-	needs, err := a.addProgram(initPath, "/proc/self/exe")
+	needs, err := a.addProgram(initPath, init)
 	for added := map[string]bool{}; err == nil && len(needs) > 0; needs = needs[1:] {
 		name, source := needs[0], needs[0]
 		if !filepath.IsAbs(name) {

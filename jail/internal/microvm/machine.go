@@ -98,6 +98,8 @@ func openWires() error {
 
 func (m *guestMachine) Resume(int, unix.WaitStatus) bool { return false }
 
+func (m *guestMachine) Foreground() int { return 0 }
+
 func (m *guestMachine) Usage(terminal string) guest.Usage {
 	usage := m.group.Usage()
 	// Looking at every process is slow under emulation, and needless while one works.

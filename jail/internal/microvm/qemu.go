@@ -113,8 +113,8 @@ func clockKHz() int {
 // no path to either, and one QEMU cannot change what the next one boots.
 type Boot struct{ Kernel, Initramfs *os.File }
 
-// NewBoot prepares what any number of machines boot from.
-func NewBoot(kernel Kernel) (*Boot, error) {
+// NewBoot prepares what any number of machines boot from, with the program at the path init.
+func NewBoot(kernel Kernel, init string) (*Boot, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, ErrArchitecture
 	}
@@ -130,7 +130,7 @@ func NewBoot(kernel Kernel) (*Boot, error) {
 	if err != nil {
 		return nil, err
 	}
-	initramfs, err := sealed("initramfs", func(out io.Writer) error { return writeInitramfs(out, kernel.modules) })
+	initramfs, err := sealed("initramfs", func(out io.Writer) error { return writeInitramfs(out, init, kernel.modules) })
 	if err != nil {
 		image.Close()
 		return nil, err

@@ -78,7 +78,7 @@ func testKernel(t *testing.T) Kernel {
 // Many build machines have only v1 controllers, while nearly every user has v2.
 func TestLimitsHoldOnACgroupV2Kernel(t *testing.T) {
 	need(t, Program, "/lib/systemd/systemd", "dbus-daemon", "setpriv")
-	boot, err := NewBoot(testKernel(t))
+	boot, err := NewBoot(testKernel(t), "/proc/self/exe")
 	if err != nil {
 		t.Fatal(err)
 	}

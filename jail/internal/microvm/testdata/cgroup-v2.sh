@@ -35,6 +35,13 @@ until [ -S /run/user/1000/bus ] && $user busctl --user status org.freedesktop.sy
 mkdir "$top/manager/terminal.scope"
 echo $$ >"$top/manager/terminal.scope/cgroup.procs"
 $user ./cgroup.test -test.run 'Allocation|Forks'
-#JAIL
+
+echo "case: the jail's limits, on that desktop"
+$user ./jail.test -test.v -test.run '^Test(ARunawayAllocation|AForkLoop|UsageIsMeasured|TheCPUShare|CgroupIsTheExpectedKind)' -test.skip /watchdog
+
+echo "case: the jail's limits, as root"
+echo $$ >"$top/cgroup.procs"
+rm -r /run/systemd
+./jail.test -test.v -test.run '^Test(ARunawayAllocation|CgroupIsTheExpectedKind)' -test.skip /watchdog
 
 echo "all cases passed"

@@ -3,39 +3,50 @@ package gvisor
 import (
 	"errors"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // Versions of gVisor before 2023, such as Debian 12's, refuse the flag
-// AT_NO_AUTOMOUNT, and so break `ls -l` and `stat`. There the agent traces the
-// command, stops it at just those calls, and takes the flag out.
+// AT_NO_AUTOMOUNT, which breaks `ls -l` and `stat`, and their terminals send no
+// signals. There the agent traces the command and stops it at a few calls: to
+// take that flag out, and to learn which process group Ctrl+C is for.
 
-// flagged lists the calls with the place of their flags, as an argument's
-// number and as a register's offset in the amd64 user area.
-var flagged = [...]struct{ call, argument, register uint32 }{
-	{unix.SYS_STATX, 2, 96},
-	{unix.SYS_NEWFSTATAT, 3, 56},
+// Offsets of registers in the amd64 user area.
+const thirdArgument, fourthArgument = 96, 56
+
+// newForeground is what a stop tells the tracer in place of a register to mend.
+const newForeground = 1
+
+// stops lists the calls to stop at, each with a test of one of its arguments.
+var stops = [...]struct {
+	call, argument uint32
+	test           uint16
+	value, tell    uint32
+}{
+	{unix.SYS_STATX, 2, unix.BPF_JSET, unix.AT_NO_AUTOMOUNT, thirdArgument},
+	{unix.SYS_NEWFSTATAT, 3, unix.BPF_JSET, unix.AT_NO_AUTOMOUNT, fourthArgument},
+	{unix.SYS_IOCTL, 1, unix.BPF_JEQ, unix.TIOCSPGRP, newForeground},
 }
 
-func refusesNoAutomount() bool {
+func needsTracer() bool {
 	var stat unix.Statx_t
 	return runtime.GOARCH == "amd64" && errors.Is(unix.Statx(unix.AT_FDCWD, "/", unix.AT_NO_AUTOMOUNT, 0, &stat), unix.EINVAL)
 }
 
-// stopAtNoAutomount filters the calling thread and its children. Each stop tells
-// the tracer which register to mend.
-func stopAtNoAutomount() error {
+// loadStops filters the calling thread and its children.
+func loadStops() error {
 	const load, argumentsAt = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, 16
 	var program []unix.SockFilter
-	for _, f := range flagged {
+	for _, f := range stops {
 		program = append(program,
 			unix.SockFilter{Code: load},
 			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: f.call, Jf: 3},
 			unix.SockFilter{Code: load, K: argumentsAt + 8*f.argument},
-			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.AT_NO_AUTOMOUNT, Jf: 1},
-			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_TRACE | f.register})
+			unix.SockFilter{Code: unix.BPF_JMP | f.test, K: f.value, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_TRACE | f.tell})
 	}
 	program = append(program, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
@@ -50,24 +61,27 @@ func stopAtNoAutomount() error {
 
 // tracer follows the command's whole tree. Its calls fail only for a process
 // that has been killed meanwhile.
-type tracer struct{ seized bool }
+type tracer struct {
+	// session is the command's first process, once that is seized.
+	session    int
+	foreground atomic.Int32
+}
 
 func (t *tracer) resume(pid int, status unix.WaitStatus) {
 	signal := status.StopSignal()
 	switch event := int(status >> 16); {
-	case !t.seized:
+	case t.session == 0:
 		// The command has stopped at its exec. Job control works only under a
 		// tracer that has seized it, so park it and take it again in that way.
-		t.seized = true
+		t.session = pid
+		t.foreground.Store(int32(pid))
 		ptrace(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP))
 		_, _ = unix.Wait4(pid, nil, unix.WUNTRACED, nil)
 		ptrace(unix.PTRACE_SEIZE, pid, 0, unix.PTRACE_O_TRACESECCOMP|unix.PTRACE_O_TRACEFORK|unix.PTRACE_O_TRACEVFORK|unix.PTRACE_O_TRACECLONE)
 		_ = unix.Kill(pid, unix.SIGCONT)
 	case event == unix.PTRACE_EVENT_SECCOMP:
-		register, _ := unix.PtraceGetEventMsg(pid)
-		var flags uintptr
-		_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_PEEKUSR, uintptr(pid), uintptr(register), uintptr(unsafe.Pointer(&flags)), 0, 0)
-		ptrace(unix.PTRACE_POKEUSR, pid, uintptr(register), flags&^unix.AT_NO_AUTOMOUNT)
+		told, _ := unix.PtraceGetEventMsg(pid)
+		t.mend(pid, uintptr(told))
 		ptrace(unix.PTRACE_CONT, pid, 0, 0)
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		ptrace(unix.PTRACE_LISTEN, pid, 0, 0)
@@ -76,6 +90,19 @@ func (t *tracer) resume(pid int, status unix.WaitStatus) {
 	default:
 		ptrace(unix.PTRACE_CONT, pid, 0, uintptr(signal))
 	}
+}
+
+func (t *tracer) mend(pid int, told uintptr) {
+	if told != newForeground {
+		ptrace(unix.PTRACE_POKEUSR, pid, told, peek(unix.PTRACE_PEEKUSR, pid, told)&^unix.AT_NO_AUTOMOUNT)
+	} else if session, _ := unix.Getsid(pid); session == t.session {
+		t.foreground.Store(int32(peek(unix.PTRACE_PEEKDATA, pid, peek(unix.PTRACE_PEEKUSR, pid, thirdArgument))))
+	}
+}
+
+func peek(request uintptr, pid int, address uintptr) (word uintptr) {
+	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, request, uintptr(pid), address, uintptr(unsafe.Pointer(&word)), 0, 0)
+	return word
 }
 
 func ptrace(request uintptr, pid int, address, data uintptr) {
