@@ -119,7 +119,7 @@ func (s *sandbox) newBerth(limits Limits) (_ *berth, err error) {
 }
 
 // staff gives a berth its init, unless it has one. With last, the cell is then good for no further command.
-func (s *sandbox) staff(b *berth, c *cell, engine, last bool) (err error) {
+func (s *sandbox) staff(b *berth, c *cell, engine inside.Engine, last bool) (err error) {
 	if b.init != nil {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (s *sandbox) prepareSpare() {
 			s.spare.berth, _ = s.newBerth(s.options.Limits)
 		}
 		if s.spare.berth != nil {
-			_ = s.staff(s.spare.berth, s.cell, false, false)
+			_ = s.staff(s.spare.berth, s.cell, inside.NoEngine, false)
 		}
 	}()
 }

@@ -102,7 +102,7 @@ func (c *confined) start() (err error) {
 
 func (c *confined) findBerth() (err error) {
 	s, l := c.sandbox, c.launch
-	ordinary := !l.engine && l.files == nil && l.limits == s.options.Limits
+	ordinary := l.engine == inside.NoEngine && l.files == nil && l.limits == s.options.Limits
 	if ordinary && !l.rehearses() {
 		c.berth = s.spare.take()
 	}
@@ -120,7 +120,7 @@ func (c *confined) findBerth() (err error) {
 	if err := s.furnish(c.rehearsal, true); err != nil {
 		return err
 	}
-	return s.staff(c.berth, c.rehearsal, l.engine, !l.engine)
+	return s.staff(c.berth, c.rehearsal, l.engine, l.engine == inside.NoEngine)
 }
 
 func (c *confined) narrowing() (n mount.Narrowing, err error) {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 	"github.com/proofcage/proofcage/jail/internal/view"
 )
@@ -26,8 +27,8 @@ type launch struct {
 	limits Limits
 	alert  func(Alert)
 
-	// engine loosens the filter for a program that builds a jail of its own.
-	engine bool
+	// engine is what the program needs if it is another tier's engine.
+	engine inside.Engine
 	// files, if set, become descriptors 0 and up in place of the streams. They stay the caller's.
 	files []*os.File
 	// extra, without files, become descriptors 3 and up. They stay the caller's too.

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/proofcage/proofcage/jail/internal/gvisor"
+	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 	"github.com/proofcage/proofcage/jail/internal/view"
 )
@@ -31,7 +32,7 @@ func (e *gvisorEngine) boot(ctx context.Context, spec Spec) (*vessel, error) {
 	l := launch{
 		Spec:   Spec{Argv: append([]string{e.program}, box.Args(rand.Text())...)},
 		limits: Limits{CPU: s.options.Limits.CPU},
-		engine: true,
+		engine: inside.JailBuilder,
 		mounts: []mount.Mount{
 			{Kind: mount.File, Target: view.EngineDir + "/" + gvisor.ConfigName, Data: box.Config()},
 			{Kind: mount.File, Target: view.EngineDir + "/" + gvisor.PasswdName, Data: passwd},

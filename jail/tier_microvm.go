@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/microvm"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 )
@@ -29,8 +30,10 @@ type microVMEngine struct {
 	sandbox *sandbox
 	program string
 	images  *microvm.Boot
-	// useKVM boots a guest with KVM to find out, the first time.
-	useKVM func() bool
+
+	// mutex is held during the first boot with KVM, which shows whether that works.
+	mutex      sync.Mutex
+	kvm, tried bool
 }
 
 func openMicroVM(s *sandbox) (_ engine, err error) {
@@ -47,12 +50,16 @@ func openMicroVM(s *sandbox) (_ engine, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	e.useKVM = sync.OnceValue(e.tryKVM)
+	e.tried = slices.Contains(s.options.Environ, forceEmulation) || unix.Access(kvmDevice, unix.R_OK|unix.W_OK) != nil
 	return e, nil
 }
 
 func (e *microVMEngine) boot(ctx context.Context, spec Spec) (*vessel, error) {
-	return e.bootWith(ctx, spec, e.useKVM())
+	v, kvm := e.tryKVM(ctx, spec)
+	if v != nil {
+		return v, nil
+	}
+	return e.bootWith(ctx, spec, kvm)
 }
 
 func (e *microVMEngine) bootWith(ctx context.Context, spec Spec, kvm bool) (*vessel, error) {
@@ -61,6 +68,7 @@ func (e *microVMEngine) bootWith(ctx context.Context, spec Spec, kvm bool) (*ves
 	l := launch{
 		Spec:   Spec{Argv: append([]string{e.program}, machine.Args()...)},
 		limits: Limits{Memory: machine.HostMemory(), Processes: qemuThreads, CPU: limits.CPU},
+		engine: inside.FileServer,
 		files:  []*os.File{e.images.Kernel, e.images.Initramfs},
 	}
 	if kvm {
@@ -76,21 +84,25 @@ func (e *microVMEngine) bootWith(ctx context.Context, spec Spec, kvm bool) (*ves
 	return v, err
 }
 
-func (e *microVMEngine) tryKVM() bool {
-	if slices.Contains(e.sandbox.options.Environ, forceEmulation) || unix.Access(kvmDevice, unix.R_OK|unix.W_OK) != nil {
-		return false
+// tryKVM reports whether KVM works. If it boots a guest to find out, it returns that too.
+func (e *microVMEngine) tryKVM(ctx context.Context, spec Spec) (v *vessel, works bool) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if !e.tried {
+		trial, cancel := context.WithTimeout(ctx, kvmPatience)
+		defer cancel()
+		v, _ = e.bootWith(trial, spec, true)
+		e.kvm, e.tried = v != nil, v != nil || ctx.Err() == nil
 	}
-	ctx, cancel := context.WithTimeout(e.sandbox.life, kvmPatience)
-	defer cancel()
-	v, err := e.bootWith(ctx, Spec{ReadOnly: true}, true)
-	if err == nil {
-		v.discard()
-	}
-	return err == nil
+	return v, e.kvm
 }
 
 func (e *microVMEngine) describe() string {
-	if e.useKVM() {
+	v, kvm := e.tryKVM(e.sandbox.life, Spec{ReadOnly: true})
+	if v != nil {
+		v.discard()
+	}
+	if kvm {
 		return "QEMU with KVM"
 	}
 	return "QEMU with software emulation"

@@ -21,7 +21,7 @@ type holder struct {
 }
 
 func hold(conn *wire.Conn) {
-	h := holder{onHost: make(chan func()), launcher: newLauncher(false)}
+	h := holder{onHost: make(chan func()), launcher: newLauncher(NoEngine)}
 	// This much needs no plan, so it overlaps with the supervisor's planning.
 	unready := errors.Join(h.keepHostView(), RaiseLoopback())
 	for {

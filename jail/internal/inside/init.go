@@ -66,7 +66,7 @@ func (c *command) prepare(cgroup []*os.File) (err error) {
 			return err
 		}
 	}
-	if !c.Engine {
+	if c.Engine != JailBuilder {
 		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 			return fmt.Errorf("forbid further user namespaces: %w", err)
 		}

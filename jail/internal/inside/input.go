@@ -29,7 +29,8 @@ func awaitsInput(processes []process, terminal string) bool {
 		}
 		for _, thread := range names(p.path("task")) {
 			for _, fd := range p.awaited(thread) {
-				if target, _ := os.Readlink(p.path("fd/" + strconv.Itoa(fd))); target == terminal || target == "/dev/tty" {
+				// In a microVM the command's root is a directory of the init's.
+				if target, _ := os.Readlink(p.path("fd/" + strconv.Itoa(fd))); strings.HasSuffix(target, terminal) || strings.HasSuffix(target, "/dev/tty") {
 					return true
 				}
 			}

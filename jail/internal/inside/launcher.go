@@ -25,7 +25,7 @@ type launcher struct {
 	results  chan error
 }
 
-func newLauncher(engine bool) *launcher {
+func newLauncher(engine Engine) *launcher {
 	l := &launcher{tasks: make(chan func() error), results: make(chan error, 1)}
 	go func() {
 		runtime.LockOSThread()
@@ -59,18 +59,23 @@ func (l *launcher) join(p Preparation, cgroup []*os.File) error {
 	})
 }
 
-func (l *launcher) renounce(engine bool) (err error) {
+func (l *launcher) renounce(engine Engine) (err error) {
 	for capability := uintptr(0); err == nil; capability++ {
 		err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 	}
 	if errors.Is(err, unix.EINVAL) { // Past the last one.
-		err = unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
+		var kept [2]unix.CapUserData
+		if engine == FileServer {
+			const modes = 1 << unix.CAP_DAC_OVERRIDE
+			kept[0] = unix.CapUserData{Effective: modes, Permitted: modes, Inheritable: modes}
+		}
+		err = unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0])
 	}
 	if err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	profile := seccomp.Command
-	if engine {
+	if engine == JailBuilder {
 		profile = seccomp.Engine
 	}
 	l.listener, err = seccomp.Load(profile)

@@ -45,13 +45,24 @@ type Reply struct {
 	Notes []string
 }
 
+// Engine says what the engine of another tier needs beyond what a command gets.
+type Engine int
+
+const (
+	NoEngine Engine = iota
+	// JailBuilder gets a looser filter, and user namespaces.
+	JailBuilder
+	// FileServer may ignore the modes of the user's own files, which its guest
+	// enforces. QEMU could not otherwise pass through the tripwires' directories.
+	FileServer
+)
+
 // Preparation is an init's first message: all that is known before the command
 // is. It comes with the cgroup's directory (v2) or its tasks files (v1).
 type Preparation struct {
 	// Wires says where each tripwire leads.
-	Wires []string
-	// Engine loosens the filter for a program that builds its own jail.
-	Engine bool
+	Wires  []string
+	Engine Engine
 	// HostRoot is set when the jail's user is the host's root.
 	HostRoot    bool
 	CgroupIsDir bool

@@ -2,7 +2,6 @@ package microvm
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,7 +12,6 @@ import (
 	"github.com/proofcage/proofcage/jail/internal/cgroup"
 	"github.com/proofcage/proofcage/jail/internal/guest"
 	"github.com/proofcage/proofcage/jail/internal/inside"
-	jailmount "github.com/proofcage/proofcage/jail/internal/mount"
 	"github.com/proofcage/proofcage/jail/internal/seccomp"
 )
 
@@ -47,9 +45,6 @@ func (m *guestMachine) Enter(command *guest.Command, attributes *syscall.SysProc
 	attributes.Credential = &syscall.Credential{Uid: command.UID, Gid: command.GID}
 
 	useLocalTemp(command)
-	if err := openWires(); err != nil {
-		return fmt.Errorf("reach the tripwires: %w", err)
-	}
 	for _, path := range command.Live {
 		if err := unix.Mount(liveDir+string(path), rootDir+string(path), "", unix.MS_BIND, ""); err != nil {
 			return fmt.Errorf("show %s: %w", path, err)
@@ -83,17 +78,6 @@ func useLocalTemp(command *guest.Command) {
 	if !slices.ContainsFunc(command.Env, func(pair guest.Text) bool { return strings.HasPrefix(string(pair), name) }) {
 		command.Env = append(command.Env, guest.Text(name+localTemp))
 	}
-}
-
-// openWires lets QEMU list the tripwires' directory, without which it follows no
-// link in it. For the guest it has to stay unlistable, or walking the tree would
-// trip them all, and so a mount pins the old mode in the guest's cache.
-func openWires() error {
-	dir := filepath.Dir(jailmount.WirePath(0))
-	if err := unix.Mount(rootDir+dir, rootDir+dir, "", unix.MS_BIND, ""); err != nil {
-		return err
-	}
-	return unix.Chmod(liveDir+dir, 0o555)
 }
 
 func (m *guestMachine) Resume(int, unix.WaitStatus) bool { return false }
