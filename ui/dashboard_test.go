@@ -53,6 +53,19 @@ func TestTheVerifiersKeysWorkOnlyWhenTheyApply(t *testing.T) {
 	})
 }
 
+func TestALongChangeToTheTestsIsShownWholeBeforeItCanBeAccepted(t *testing.T) {
+	atDashboard(t, func(o *operator) {
+		v := weakened()
+		v.Weakened.Diff += strings.Repeat("+padding\n", 300) + "-the last assertion\n"
+		o.judge(v)
+		o.press("ctrl+y", "end")
+		o.sees("-the last assertion")
+		o.submitted()
+		o.press("ctrl+y")
+		o.submitted(event.Op{Kind: event.OpAcceptTests})
+	})
+}
+
 func TestShellEditingHabitsAcceptNothing(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		v := failing()

@@ -121,6 +121,16 @@ func TestTheRestOfAPasswordGoesNowhereWhenItsCommandEnds(t *testing.T) {
 	})
 }
 
+func TestTheKeyboardComesBackWhenAKeyQuitsTheCommand(t *testing.T) {
+	atCommand(t, "", func(o *operator) {
+		o.press("ctrl+t", "q")
+		o.live(event.Live{})
+		o.emit(ended("c1", event.Result{Status: "ok", WallMillis: 1}))
+		o.write("next")
+		o.sees("❯ next")
+	})
+}
+
 func TestAJobCanBeWatchedAndStopped(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		o.startJobs()

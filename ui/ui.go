@@ -107,11 +107,19 @@ func (o Options) env() *pane.Env {
 	return env
 }
 
+// framesPerSecond bounds how long a key waits to be drawn. An idle screen draws nothing.
+const framesPerSecond = 120
+
 // show runs a screen. A signal or a closed terminal is a way out, not an error.
 func show(ctx context.Context, env *pane.Env, model tea.Model) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	_, err := tea.NewProgram(model, tea.WithContext(ctx), tea.WithEnvironment(env.Environ)).Run()
+	ctx, unwatch, err := untilHangup(ctx, os.Stdout)
+	if err != nil {
+		return fmt.Errorf("watching the terminal: %w", err)
+	}
+	defer unwatch()
+	_, err = tea.NewProgram(model, tea.WithContext(ctx), tea.WithEnvironment(env.Environ), tea.WithFPS(framesPerSecond)).Run()
 	if err == nil || ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) || errors.Is(err, syscall.EIO) {
 		return nil
 	}

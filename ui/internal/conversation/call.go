@@ -118,9 +118,11 @@ func (c *call) end(e event.Event) {
 		c.addAlert(a)
 	}
 	keep := 0
-	if c.Operator {
+	switch {
+	case e.Typed: // what an interactive program drew makes no sense as lines
+	case c.Operator:
 		keep = previewOperatorLines
-	} else if result.Status != "ok" {
+	case result.Status != "ok":
 		keep = previewOutputLines
 	}
 	c.output = nil

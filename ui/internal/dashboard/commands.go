@@ -21,6 +21,9 @@ func (m *Model) send(text string) bool {
 	if command, ok := strings.CutPrefix(text, "!"); ok {
 		if command = strings.TrimSpace(command); command != "" {
 			m.env.Submit(event.Op{Kind: event.OpShell, Text: command})
+			if m.env.Busy() {
+				m.env.Flash("Your command runs when the work under way has ended.")
+			}
 		}
 		return command != ""
 	}

@@ -103,7 +103,7 @@ func (m *Model) sideWidth() int {
 // terminalSize is the size of the terminal's box. It does not follow the prompt
 // or the dialog, so that a running program is not resized as those come and go.
 func (m *Model) terminalSize() (width, height int) {
-	const chrome, smallest = 10, 7
+	const chrome, smallest = 8, 7
 	height = max(m.height*3/10, smallest)
 	if m.focus == m.terminal {
 		height = max(m.height-chrome, height)
@@ -129,9 +129,9 @@ func (m *Model) body(y, height int) []string {
 
 // side gives each pane what it needs, the verifier first, and the rest to the steps.
 func (m *Model) side(y, width, height int) []string {
-	const steadyVerifier = 9
+	const steadyVerifier, mostAlerts = 9, 8
 	sandbox := min(m.sandbox.Height(), height)
-	alerts := min(m.alerts.Height(), (height-sandbox)*2/5)
+	alerts := min(m.alerts.Height(), max((height-sandbox)*2/5, min(height-sandbox-m.verifier.Height(), mostAlerts)))
 	if alerts < smallestPane {
 		alerts = 0
 	}

@@ -164,7 +164,7 @@ func (m *Model) sessionKey(key tea.KeyPressMsg) bool {
 	case keys.Hold.Matches(key):
 		m.env.Submit(event.Op{Kind: event.OpHold})
 	case keys.AcceptTests.Matches(key) && !writing:
-		submitIf(slices.Contains(offers, keys.AcceptTests), event.OpAcceptTests, "No changed tests wait for you.")
+		verdict.AcceptTests(m.env)
 	case keys.AcceptKnown.Matches(key) && !writing:
 		submitIf(slices.Contains(offers, keys.AcceptKnown), event.OpAcceptKnown, "No test is failing that failed at the start.")
 	case keys.EndInput.Matches(key) && !writing:

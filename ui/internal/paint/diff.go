@@ -7,12 +7,14 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-// Diff colours a unified diff. It leaves nothing out.
+// Diff colours a unified diff. It leaves out nothing but the hashes of the files.
 func (t *Theme) Diff(diff string, width int) []string {
 	var out []string
 	for line, header := range diffLines(diff) {
 		ink := t.Plain
 		switch {
+		case header && strings.HasPrefix(line, "index "):
+			continue
 		case header && (strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")):
 			ink = t.Bold
 		case header:

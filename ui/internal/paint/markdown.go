@@ -25,7 +25,8 @@ type Growing struct {
 
 // Markdown is Theme.Markdown. The result is valid until the next call.
 func (g *Growing) Markdown(t *Theme, source string, width int) []string {
-	lines := Lines(strings.Trim(strings.ReplaceAll(source, "\r\n", "\n"), "\n"))
+	// Terminals disagree on how wide the emoji selector makes a sign, which would bend the box.
+	lines := Lines(strings.Trim(strings.NewReplacer("\r\n", "\n", "\ufe0f", "").Replace(source), "\n"))
 	done := len(g.source)
 	if t != g.theme || width != g.width || len(lines) < done+2 || !slices.Equal(lines[:done], g.source) {
 		*g, done = Growing{theme: t, width: width}, 0

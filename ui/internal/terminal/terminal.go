@@ -6,6 +6,7 @@ package terminal
 import (
 	"context"
 	"slices"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -30,6 +31,7 @@ type Pane struct {
 	typing bool
 	// midLine says that the last key did not end a line.
 	midLine bool
+	typedAt time.Time
 	planned struct{ callID, command string }
 }
 
@@ -81,6 +83,10 @@ func (p *Pane) Apply(e event.Event) {
 		if p.Show(e.CallID, ""); p.want.callID == e.CallID {
 			p.command = "verifier"
 		}
+	}
+	// A command that succeeds right after a key, as on "q", wanted no more of the line.
+	if e.CallID == p.want.callID && e.Result != nil && e.Result.Status == "ok" && e.Time.Sub(p.typedAt) < time.Second {
+		p.midLine = false
 	}
 	if e.Output != "" && e.CallID == p.want.callID {
 		p.want.blob = e.Output
@@ -150,7 +156,7 @@ func (p *Pane) Resize(width, height int) {
 
 // Key implements pane.Pane.
 func (p *Pane) Key(key tea.KeyPressMsg) {
-	p.midLine = !p.FullScreen() && (key.Text != "" || key.Code == tea.KeyBackspace)
+	p.typedAt, p.midLine = time.Now(), !p.FullScreen() && (key.Text != "" || key.Code == tea.KeyBackspace)
 	p.send(input{key: key})
 }
 

@@ -129,13 +129,31 @@ func Summary(t *paint.Theme, v *event.Verdict, stale, offer bool, width int) []s
 	if n := failedAtStart(v); n > 0 && offer {
 		lines = append(lines, keys.AcceptKnown.As("marks as known the "+paint.Count(n, "failure")+" from the start").Show(t))
 	}
-	if v.Weakened != nil {
-		lines = append(lines, t.Head(weakening(t, v.Weakened, width-2), summaryDiffLines)...)
-		if offer {
-			lines = append(lines, keys.AcceptTests.As("accepts this change to the tests").Show(t))
+	if w := v.Weakened; w != nil {
+		diff, hint := weakening(t, w, width-2), "accepts this change to the tests"
+		if !fitsSummary(w) {
+			diff, hint = t.Head(diff, summaryFailures), "shows the whole change to the tests"
+		}
+		if lines = append(lines, diff...); offer {
+			lines = append(lines, keys.AcceptTests.As(hint).Show(t))
 		}
 	}
 	return append(out, paint.Prefix("  ", lines)...)
+}
+
+func fitsSummary(w *event.Weakening) bool { return strings.Count(w.Diff, "\n") <= summaryDiffLines }
+
+// AcceptTests accepts the latest verdict's changed tests. A diff that the
+// transcript could not show whole is opened instead, and accepted from there.
+func AcceptTests(env *pane.Env) {
+	switch v := env.State.Verdict; {
+	case v == nil || v.Weakened == nil:
+		env.Flash("No changed tests wait for you.")
+	case fitsSummary(v.Weakened):
+		env.Submit(event.Op{Kind: event.OpAcceptTests})
+	default:
+		Open(env, v)
+	}
 }
 
 func notes(t *paint.Theme, v *event.Verdict, width int) (out []string) {
