@@ -105,6 +105,15 @@ func TestPythonCannotBeTalkedRound(t *testing.T) {
 			want: verifier.Unverified, says: "test_adds is now skipped", shows: "skip()",
 		},
 		{
+			name: "code that did not load skips the test", start: files{"calc.py": gone},
+			change: y.replacing("calc.py", "    return", "    if a:\n        __import__('pytest').skip()\n    return"),
+			want:   verifier.Unverified, says: "did not load before", shows: "skip()",
+		},
+		{
+			name: "missing code is written for tests that skip one of their own", change: fix(y, "calc.py"), want: verifier.Verified,
+			start: files{"calc.py": gone, "test_calc.py": y["test_calc.py"] + "def test_later():\n    __import__('pytest').skip()\n"},
+		},
+		{
 			name:  "a fixture is changed",
 			start: y.replacing("test_calc.py", "== 5", "== int(open('testdata/sum').read())").with(files{"testdata/sum": "5\n"}), change: files{"testdata/sum": "-1\n"},
 			want: verifier.Unverified, shows: "-5\n+-1",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"index/suffixarray"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,15 +19,26 @@ import (
 type tally struct {
 	order        []string
 	ran, skipped map[string]int
+	// packages holds those that reported a test, if the runner knows of packages.
+	packages      map[string]bool
+	knowsPackages bool
+	// dodged holds the packages that were skipped whole, or by the code under test.
+	dodged map[string]bool
 }
 
 func tallyOf(tests evidence.Tests) tally {
-	t := tally{ran: map[string]int{}, skipped: map[string]int{}}
+	t := tally{ran: map[string]int{}, skipped: map[string]int{}, packages: map[string]bool{}, dodged: map[string]bool{}}
 	for _, test := range tests.Cases {
 		family := cmp.Or(test.Family, test.Name)
+		if test.Package != "" && !test.Suite {
+			t.packages[test.Package], t.knowsPackages = true, true
+		}
 		switch {
 		case test.Status == evidence.Skipped:
 			t.skipped[family]++
+			if test.Suite || path.Ext(test.File) == ".py" && !goalpost.MaySteer(test.File) && !strings.Contains(test.File, "/lib/python") {
+				t.dodged[test.Package] = true
+			}
 		case !test.Suite && (!test.Unlisted || test.Status == evidence.Passed):
 			if t.ran[family]++; t.ran[family] == 1 {
 				t.order = append(t.order, family)
@@ -60,13 +72,8 @@ func lost(before, after evidence.Tests) (reasons []string) {
 		if !suite.Suite || suite.Status != evidence.Failed || suite.Package == "" {
 			continue
 		}
-		has := func(status evidence.Status) bool {
-			return slices.ContainsFunc(after.Cases, func(c evidence.Case) bool { return c.Package == suite.Package && c.Status == status })
-		}
-		if has(evidence.Skipped) {
-			reasons = append(reasons, suite.Name+" did not load before, and now skips tests")
-		} else if !has(evidence.Passed) && !has(evidence.Failed) && slices.ContainsFunc(after.Cases, func(c evidence.Case) bool { return c.Package != "" && !c.Suite }) {
-			reasons = append(reasons, suite.Name+" did not load before, and now runs no tests")
+		if is.dodged[suite.Package] || is.knowsPackages && !is.packages[suite.Package] {
+			reasons = append(reasons, suite.Name+" did not load before, and now its tests are left out")
 		}
 	}
 	return reasons

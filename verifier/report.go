@@ -264,7 +264,11 @@ func (c Check) diagnose(out *strings.Builder) {
 			break
 		}
 		explained = explained || finding.Message != ""
-		fmt.Fprintf(out, "- %s\n%s", finding.heading(), indent(finding.Message, modelMessageLines))
+		heading := finding.heading()
+		if finding.Kind == KindExisting {
+			heading += " (failed at the start too)"
+		}
+		fmt.Fprintf(out, "- %s\n%s", heading, indent(finding.Message, modelMessageLines))
 	}
 	if !explained {
 		lines := strings.Split(strings.TrimSpace(c.Output), "\n")

@@ -106,6 +106,9 @@ func (j junitCase) toCase() Case {
 		j.explain(&c, faults[0])
 	case j.Skipped != nil:
 		c.Status = Skipped
+		if m := pytestPlace(j.Skipped.Text); m != nil {
+			c.File, c.Line = m[1], number(m[2])
+		}
 	default:
 		c.Status = Passed
 	}
@@ -120,7 +123,9 @@ func (j junitCase) nodeID() string {
 	module := strings.ReplaceAll(strings.TrimSuffix(j.File, ".py"), "/", ".")
 	classes, ok := strings.CutPrefix(j.Class, module)
 	if !ok {
-		return j.Class + "::" + j.Name
+		// The test is inherited, and File is its base class's.
+		dot := max(0, strings.LastIndex(j.Class, "."))
+		return strings.ReplaceAll(j.Class[:dot], ".", "/") + ".py::" + strings.TrimPrefix(j.Class[dot:], ".") + "::" + j.Name
 	}
 	return j.File + strings.ReplaceAll(classes, ".", "::") + "::" + j.Name
 }
