@@ -192,6 +192,9 @@ func (r *replay) whyNotRun(call *recordedCall, end event.Event, planErr error) s
 		return "it could not start"
 	case end.Typed:
 		return "the operator typed into it"
+	// The operator's commands may all write to git, whether or not they use it.
+	case call.WriteGit && (!call.Operator || strings.Contains(call.Title, "git")) && r.stage.sharesGit():
+		return "it wrote to a git directory outside the workspace"
 	case planErr != nil:
 		return planErr.Error()
 	case status != string(jail.StatusOK) && r.stage.isFileTool(call.Tool):

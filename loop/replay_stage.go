@@ -135,6 +135,15 @@ func (s *stage) suspects() (notes []string) {
 	return notes
 }
 
+// sharesGit reports whether the repository is a real one that the copy can only
+// read, as for a linked worktree or a subfolder.
+func (s *stage) sharesGit() bool {
+	if info, err := os.Lstat(filepath.Join(s.folder.Dir(), ".git")); err == nil {
+		return !info.IsDir()
+	}
+	return prompt.RepositoryRoot(filepath.Dir(s.config.Workspace)) != ""
+}
+
 func (s *stage) fileTools() []tools.Tool {
 	// A new set has read nothing, and so finds nothing changed behind its back.
 	return tools.FileTools(tools.FileOptions{Files: s.files, Redactor: s.redactor, List: s.store.List, MayRead: func(string) bool { return true }})

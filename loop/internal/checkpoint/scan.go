@@ -37,7 +37,9 @@ type scanner struct {
 // scan reports whether some content found no room in the store.
 func (s *Store) scan(ctx context.Context) (full bool, err error) {
 	fd, err := openAt(unix.AT_FDCWD, s.options.Root+"/.", unix.O_DIRECTORY)
-	if err != nil {
+	if errors.Is(err, errDenied) {
+		return false, fmt.Errorf("%w; open it up again with `chmod u+rwx`", err)
+	} else if err != nil {
 		return false, err
 	}
 	defer unix.Close(fd)
