@@ -301,8 +301,41 @@ func BenchmarkDecision(b *testing.B) {
 	b.ReportMetric(p99.Seconds()*1000, "p99/1ms")
 }
 
-// FuzzDecide holds that the policy never panics, and that approving a call's
-// scope lets that call run and lifts no denial.
+// soundness returns a check that a decision is well formed, and that approving
+// a call's scope lets that call run.
+func soundness(t testing.TB) func(command string, network, strict bool) error {
+	c := testConfig()
+	c.Rules = []config.Rule{{Decision: "ask", Command: "make -B install"}, {Decision: "deny", Path: "*.pem"}, {Tier: "gvisor", Host: "*.example.com"}}
+	p := compiled(t, c)
+	return func(command string, network, strict bool) error {
+		request, mode := run(command), map[bool]string{true: config.ModeStrict, false: config.ModePair}[strict]
+		request.AllowNetwork = network
+		d := p.Decide(mode, nil, request)
+		if d.Rule == "" || d.Reason == "" || d.Verdict != Ask && d.Scope != nil || d.Verdict == Allow && (d.Network || d.GitCredentials || strict) {
+			return fmt.Errorf("%q: %+v", command, d)
+		}
+		if after := p.With(d.Scope...).Decide(mode, nil, request); d.Scope != nil && after.Verdict != Allow {
+			return fmt.Errorf("%q: approved %s, and still %+v", command, DescribeRules(d.Scope), after)
+		}
+		return nil
+	}
+}
+
+func TestAnyMixOfShellWordsGetsASoundDecision(t *testing.T) {
+	check := soundness(t)
+	words := []string{";", "&&", "|", "\n", "''", "x=1", "-B", "install", "origin"}
+	for _, commands := range byRule {
+		words = append(words, strings.Fields(strings.Join(commands, " "))...)
+	}
+	slices.Sort(words)
+	rapid.Check(t, func(t *rapid.T) {
+		command := strings.Join(rapid.SliceOfN(rapid.SampledFrom(words), 1, 7).Draw(t, "words"), " ")
+		if err := check(command, rapid.Bool().Draw(t, "network"), rapid.Bool().Draw(t, "strict")); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func FuzzDecide(f *testing.F) {
 	for _, commands := range byRule {
 		for _, command := range commands {
@@ -310,18 +343,11 @@ func FuzzDecide(f *testing.F) {
 		}
 	}
 	f.Add("cd x && pip install 'a b' | tail", true, true)
-	c := testConfig()
-	c.Rules = []config.Rule{{Decision: "ask", Command: "make -B install"}, {Decision: "deny", Path: "*.pem"}, {Tier: "gvisor", Host: "*.example.com"}}
-	p := compiled(f, c)
+	f.Add(`eval ""`, false, true)
+	check := soundness(f)
 	f.Fuzz(func(t *testing.T, command string, network, strict bool) {
-		request, mode := run(command), map[bool]string{true: config.ModeStrict, false: config.ModePair}[strict]
-		request.AllowNetwork = network
-		d := p.Decide(mode, nil, request)
-		if d.Rule == "" || d.Reason == "" || d.Verdict != Ask && d.Scope != nil || d.Verdict == Allow && (d.Network || d.GitCredentials || strict) {
-			t.Fatalf("%+v", d)
-		}
-		if after := p.With(d.Scope...).Decide(mode, nil, request); d.Scope != nil && after.Verdict != Allow {
-			t.Fatalf("approved %s, and still: %+v", DescribeRules(d.Scope), after)
+		if err := check(command, network, strict); err != nil {
+			t.Fatal(err)
 		}
 	})
 }

@@ -65,7 +65,7 @@ func (c *coverage) scope() []config.Rule {
 			return nil
 		}
 		r := c.scopeOf(p)
-		whole = whole || c.needsWholeCommand(p) || !readable(r.Command) || len(rules) == maxScopeRules
+		whole = whole || c.needsWholeCommand(p) || !c.readsBack(r, p) || len(rules) == maxScopeRules
 		if !whole && !slices.ContainsFunc(rules, func(old config.Rule) bool { return describe(old) == describe(r) }) {
 			rules = append(rules, r)
 		}
@@ -83,7 +83,7 @@ func (c *coverage) scope() []config.Rule {
 
 func (c *coverage) scopeOf(p *piece) config.Rule {
 	r := approval(config.Rule{Network: c.needsNetworkRule(p), Command: strings.Join(p.Family, " ")})
-	if p.Family != nil && !p.userAsks && !strings.ContainsAny(r.Command, `*'"\$`+"`") && len(strings.Fields(r.Command)) == len(p.Family) {
+	if p.Family != nil && !p.userAsks && !strings.Contains(r.Command, "*") && c.readsBack(r, p) {
 		return r
 	}
 	words := make([]string, len(p.Words))
@@ -94,6 +94,15 @@ func (c *coverage) scopeOf(p *piece) config.Rule {
 	}
 	r.Command, r.Exact, r.Dir = strings.Join(words, " "), true, c.relative(p.Dir)
 	return r
+}
+
+// readsBack reports whether a rule, once saved as text, still covers the piece it was made for.
+func (c *coverage) readsBack(source config.Rule, p *piece) bool {
+	if !readable(source.Command) {
+		return false
+	}
+	r, err := c.compile(source)
+	return err == nil && r.covers(c.call.of(p))
 }
 
 func (p *Policy) relative(dir string) string {

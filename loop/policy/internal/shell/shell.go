@@ -96,6 +96,9 @@ func Parse(command, dir, home string) (Script, error) {
 	if w.limit != nil {
 		return Script{}, w.limit
 	}
+	if last := len(w.Steps) - 1; last >= 0 {
+		w.Steps[last].Wrapper = false // Its script was empty.
+	}
 	return w.Script, w.syntax
 }
 
