@@ -2,6 +2,7 @@ package jail
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,7 @@ const maxSymlinks = 40
 // the check makes the open fail instead of leading somewhere else.
 type files struct {
 	workspace string
+	home      string
 	root      *beneath.Dir
 	owner     uint32
 	masked    func(path string) bool
@@ -30,9 +32,8 @@ type files struct {
 	repo      *gitguard.Repo
 }
 
-// newFiles opens the host directory root, which commands see at workspace.
-func newFiles(workspace, root string, masked func(path string) bool, secrets func() []string, repo *gitguard.Repo) (*files, error) {
-	dir, err := beneath.Open(root)
+func newFiles(o Options, masked func(path string) bool, secrets func() []string, repo *gitguard.Repo) (*files, error) {
+	dir, err := beneath.Open(o.root())
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func newFiles(workspace, root string, masked func(path string) bool, secrets fun
 		dir.Close()
 		return nil, err
 	}
-	return &files{workspace, dir, info.Sys().(*syscall.Stat_t).Uid, masked, secrets, repo}, nil
+	return &files{o.Workspace, o.Home, dir, info.Sys().(*syscall.Stat_t).Uid, masked, secrets, repo}, nil
 }
 
 func (f *files) Close() error { return f.root.Close() }
@@ -65,6 +66,13 @@ func (f *files) Resolve(path string) (string, error) {
 	if len(path) >= syscall.PathMax {
 		return "", fmt.Errorf("a path of %d bytes is longer than the limit of %d", len(path), syscall.PathMax-1)
 	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return f.resolve(cmp.Or(f.home, "/") + path[1:])
+	}
+	return f.resolve(path)
+}
+
+func (f *files) resolve(path string) (string, error) {
 	at, pending := f.workspace, strings.Split(path, "/")
 	if filepath.IsAbs(path) {
 		at = "/"
@@ -128,15 +136,51 @@ func (f *files) step(name string) (string, error) {
 	return target, nil
 }
 
-func (f *files) Open(path string) (fs.File, error) {
-	// Not fs.ValidPath: Linux allows names that are not UTF-8.
+// checkName is fs.ValidPath for Linux, where a name need not be UTF-8.
+func checkName(path string) error {
 	if !filepath.IsLocal(path) {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: ErrRefused}
+		return &fs.PathError{Op: "open", Path: path, Err: ErrRefused}
 	}
 	if path != filepath.Clean(path) {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrInvalid}
+		return &fs.PathError{Op: "open", Path: path, Err: fs.ErrInvalid}
 	}
-	name, err := f.Resolve(path)
+	return nil
+}
+
+// lstat follows every symlink in path but the last.
+func (f *files) lstat(path string) (info fs.FileInfo, target string, err error) {
+	if err := checkName(path); err != nil {
+		return nil, "", err
+	}
+	dir, err := f.resolve(filepath.Dir(path))
+	if err != nil {
+		return nil, "", err
+	}
+	name := filepath.Join(dir, filepath.Base(path))
+	if f.Masked(name) {
+		return nil, "", &fs.PathError{Op: "lstat", Path: path, Err: ErrRefused}
+	}
+	return f.root.Lstat(name)
+}
+
+func (f *files) Lstat(path string) (fs.FileInfo, error) {
+	info, _, err := f.lstat(path)
+	return info, err
+}
+
+func (f *files) ReadLink(path string) (string, error) {
+	_, target, err := f.lstat(path)
+	if err == nil && target == "" {
+		err = &fs.PathError{Op: "readlink", Path: path, Err: fs.ErrInvalid}
+	}
+	return target, err
+}
+
+func (f *files) Open(path string) (fs.File, error) {
+	if err := checkName(path); err != nil {
+		return nil, err
+	}
+	name, err := f.resolve(path)
 	if err != nil {
 		return nil, err
 	}

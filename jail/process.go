@@ -121,13 +121,19 @@ func (s *sandbox) Start(ctx context.Context, spec Spec) (Process, error) {
 	if !filepath.IsAbs(l.dir) {
 		l.dir = filepath.Join(s.options.Workspace, l.dir)
 	}
-	l.env = view.MergeEnv(s.view.Env, []string{"PWD=" + l.dir}, spec.Env)
+	proxyEnv, leaveNetwork, err := p.joinNetwork()
+	if err != nil {
+		stop(err)
+		s.work.Done()
+		return nil, err
+	}
+	l.env = view.MergeEnv(s.view.Env, proxyEnv, []string{"PWD=" + l.dir}, spec.Env)
 	changedFiles := s.watchSensitive(spec)
 
 	resume := p.clock.pause()
 	started := time.Now()
-	var err error
 	if p.execution, err = s.tiers.launch(ctx, l); err != nil {
+		leaveNetwork()
 		stop(err)
 		s.work.Done()
 		return nil, err
@@ -139,6 +145,7 @@ func (s *sandbox) Start(ctx context.Context, spec Spec) (Process, error) {
 		defer stop(nil)
 		ending, cause := p.supervise(ctx, stop)
 		wall := time.Since(started)
+		ending.causes = append(ending.causes, leaveNetwork()...)
 		for _, path := range changedFiles() {
 			p.raise(Alert{Code: AlertSensitiveFile, Detail: path})
 		}

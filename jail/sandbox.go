@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"sync"
 
 	"github.com/proofcage/proofcage/jail/internal/cgroup"
+	"github.com/proofcage/proofcage/jail/internal/egress"
 	"github.com/proofcage/proofcage/jail/internal/gitguard"
 	"github.com/proofcage/proofcage/jail/internal/namespace"
 	"github.com/proofcage/proofcage/jail/internal/view"
@@ -24,6 +24,7 @@ type sandbox struct {
 	repo    *gitguard.Repo
 	view    *view.View
 	files   *files
+	proxy   *egress.Proxy
 	tiers   *tiers
 	temp    *os.Root
 
@@ -99,6 +100,9 @@ func (s *sandbox) open() (err error) {
 	if s.temp, err = s.cell.holder.OpenRoot("/tmp"); err != nil {
 		return err
 	}
+	if s.proxy, err = s.openProxy(); err != nil {
+		return err
+	}
 	if s.tiers, err = newTiers(s); err != nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (s *sandbox) plan() (err error) {
 	if s.view, err = view.New(viewOptions(o, s.repo), s.id.HostUID == 0); err != nil {
 		return err
 	}
-	s.files, err = newFiles(o.Workspace, o.root(), s.view.Masked, secretsOf(o, s.view.Masks), s.repo)
+	s.files, err = newFiles(o, s.view.Masked, secretsOf(o, s.view.Masks), s.repo)
 	return err
 }
 
@@ -128,7 +132,7 @@ func OpenFiles(o Options) (Files, io.Closer, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	files, err := newFiles(o.Workspace, o.root(), masks.Masked, secretsOf(o, masks), repo)
+	files, err := newFiles(o, masks.Masked, secretsOf(o, masks), repo)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -173,10 +177,6 @@ func (s *sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
 	return s.cell.holder.Dial(ctx, port)
 }
 
-func (s *sandbox) DialOut(_ context.Context, _ Grant, address string) (net.Conn, error) {
-	return nil, fmt.Errorf("%s: %w", address, ErrNetworkBlocked)
-}
-
 // admit counts one more piece of work, unless the jail is closing.
 func (s *sandbox) admit() bool {
 	s.mutex.Lock()
@@ -200,6 +200,9 @@ func (s *sandbox) shutDown() error {
 		errs = append(errs, s.tiers.close())
 	}
 	s.work.Wait()
+	if s.proxy != nil {
+		s.proxy.Close()
+	}
 	if s.temp != nil {
 		s.temp.Close()
 	}

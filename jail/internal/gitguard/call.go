@@ -91,35 +91,23 @@ func (c *Call) writeDrafts() (err error) {
 	if c.dir, err = os.MkdirTemp(c.vault.path, callPrefix); err != nil {
 		return err
 	}
-	if err := os.Mkdir(c.Dir(), 0o700); err != nil {
-		return err
-	}
 	for i, file := range c.plan.configs {
 		if !c.plan.exposed(file) {
 			continue
 		}
 		d := draft{file, "config-" + strconv.Itoa(i), c.repo.read(file, maxConfigSize), c.repo.cleanConfig(file)}
-		link := Mount{Kind: Link, Source: filepath.Join(c.dir, d.name), Target: file, Link: filepath.Join(CallDir, d.name)}
 		// Read-only, so that anything but git's own way of editing fails at once.
-		if err := os.WriteFile(filepath.Join(c.Dir(), d.name), d.shown, 0o444); err != nil {
+		if err := os.WriteFile(filepath.Join(c.dir, d.name), d.shown, 0o444); err != nil {
 			return err
 		}
-		if err := os.Symlink(link.Link, link.Source); err != nil {
-			return err
-		}
-		c.plan.add(link)
+		c.plan.add(Mount{Kind: Link, Target: file, Link: filepath.Join(CallDir, d.name)})
 		c.drafts = append(c.drafts, d)
 	}
 	return nil
 }
 
 // Dir returns the host directory to show writable at CallDir, or "" if none is needed.
-func (c *Call) Dir() string {
-	if c.dir == "" {
-		return ""
-	}
-	return filepath.Join(c.dir, "drafts")
-}
+func (c *Call) Dir() string { return c.dir }
 
 // Mounts returns the plan for the command.
 func (c *Call) Mounts() []Mount { return c.repo.withoutSecrets(c.plan) }
@@ -153,7 +141,7 @@ func (r *Report) note(format string, args ...any) {
 
 func (c *Call) settleDrafts() {
 	defer os.RemoveAll(c.dir)
-	dir, err := beneath.Open(c.Dir())
+	dir, err := beneath.Open(c.dir)
 	if err != nil {
 		return
 	}

@@ -21,7 +21,7 @@ const (
 	ReadOnly
 	// Show binds the host path Source at Target.
 	Show
-	// Link covers the file Target with a symlink to Link. Source is such a symlink on the host.
+	// Link covers the file Target with a symlink to Link.
 	Link
 )
 
@@ -148,10 +148,6 @@ func (p *plan) guard(repo repository, config loaded, user settings) {
 			p.placeholders[file] = ""
 		}
 	}
-	if config.enabled("extensions.worktreeconfig") {
-		p.placeholders[filepath.Join(repo.dir, "config.worktree")] = ""
-		p.placeholders[filepath.Join(repo.common, "config.worktree")] = ""
-	}
 	if _, secrets := stripSecrets(config.settings); len(secrets) > 0 {
 		p.leaky, p.secrets = append(p.leaky, config.files...), append(p.secrets, secrets...)
 	}
@@ -186,6 +182,8 @@ func (p *plan) guard(repo repository, config loaded, user settings) {
 func (p *plan) guardGitDir(dir string) {
 	p.gitDirs = append(p.gitDirs, dir)
 	p.placeholders[filepath.Join(dir, "commondir")] = "./.\n"
+	// Even while git ignores it: `git sparse-checkout` switches that on.
+	p.placeholders[filepath.Join(dir, "config.worktree")] = "# placeholder\n"
 	p.protect(filepath.Join(dir, "commondir"), filepath.Join(dir, "config.worktree"))
 }
 

@@ -172,6 +172,10 @@ type Access struct {
 	Remotes []string
 	// Headers maps a URL prefix to the http.extraHeader lines for it.
 	Headers map[string][]string
+	// Helpers holds the credential settings as key=value, Roots the files of
+	// http.sslCAInfo, and SSHCommand the user's ssh. None comes from the repository.
+	Helpers, Roots []string
+	SSHCommand     string
 	// SignFormat is gpg.format, and SignProgram the user's choice of program for
 	// it, which is never taken from the repository.
 	SignFormat, SignProgram, SignKey string
@@ -193,6 +197,16 @@ func (r *Repo) Access() Access {
 	case "ssh":
 		if strings.HasPrefix(a.SignKey, "~/") {
 			a.SignKey = r.expand(a.SignKey, "")
+		}
+	}
+	a.SSHCommand = cmp.Or(r.getenv("GIT_SSH_COMMAND"), user.get("core.sshcommand"))
+	// The first value empties git's own list, which would lack the conditional includes.
+	a.Helpers = []string{"credential.helper="}
+	for _, s := range user {
+		if strings.HasPrefix(s.key, "credential.") {
+			a.Helpers = append(a.Helpers, s.key+"="+s.value)
+		} else if s.is("http.sslcainfo", "http.*.sslcainfo") {
+			a.Roots = append(a.Roots, r.expand(s.value, "/"))
 		}
 	}
 	for _, s := range all {
