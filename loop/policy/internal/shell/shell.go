@@ -154,15 +154,21 @@ func (w *walker) script(text string, s scope) {
 	s.text = text
 	// A statement's here-documents are filled in only once its line has ended.
 	var stmts []*syntax.Stmt
+	broken := false
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
 		switch {
 		case err != nil && strings.Contains(err.Error(), "nesting is deeper"):
 			w.spend(0, scope{depth: MaxDepth + 1})
 		case err != nil:
-			w.syntax = err
+			w.syntax, broken = err, true
 		default:
 			stmts = append(stmts, stmt)
 		}
 	}
 	w.stmts(stmts, s)
+	// Bash reads "((" as two subshells if it is no arithmetic, and the parser does
+	// not. The command stays unparsed, but what it may hide still counts.
+	if broken && strings.Contains(text, "((") {
+		w.script(strings.ReplaceAll(text, "((", "( ( "), s)
+	}
 }
