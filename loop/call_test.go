@@ -306,3 +306,12 @@ func TestAResumedSessionHasItsConversationBudgetStepsAndChecks(t *testing.T) {
 		t.Errorf("a second writer got: %v", err)
 	}
 }
+
+func TestASessionResumesAfterItsCheckpointsAreGone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, runs(fix))
+	r.options.Resume = r.headless().Session
+	r.equal("removing the store", os.RemoveAll(r.options.Config.Dirs.State+"/checkpoints"), nil)
+	r.equal("outcome", r.start().prompt("go on").await(event.TurnEnd).Outcome, event.OutcomeVerified)
+	r.contains("warning", r.all(event.Notice)[0].Text, "first checkpoint is gone")
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"sync"
@@ -239,11 +240,16 @@ func (s *Session) runNextTask() {
 
 // begin logs the start of the session, or its resumption, and prepares the main agent.
 func (s *Session) begin() error {
+	// Looking at the first tree also keeps the snapshot below from pruning it.
+	start, baselineLost := s.past.start, false
+	if start.Tree != "" {
+		_, err := fs.Stat(s.store.FS(start.Tree), ".")
+		baselineLost = errors.Is(err, checkpoint.ErrMissing)
+	}
 	// The first event is logged whatever happens, so that every log says whose it is.
 	now, err := s.store.Snapshot(s.ctx)
 	first := event.Event{Type: event.SessionStart, Session: s.ID(), Setup: s.setup(), Tree: now.Tree, Checkpoint: now.ID}
 	first.Setup.Config, _ = json.Marshal(redacted(s.redactor, s.config)) // plain structs always encode
-	start := s.past.start
 	if s.resumedAt > 0 {
 		s.settlePast(now)
 		first.Type = event.SessionResume
@@ -258,7 +264,12 @@ func (s *Session) begin() error {
 	for _, warning := range s.options.Warnings {
 		s.notice("warning", "%s", warning)
 	}
-	start.Tree = cmp.Or(start.Tree, now.Tree)
+	if baselineLost {
+		s.notice("warning", "the session's first checkpoint is gone (see undo.retention), so changes to the tests are judged from the files as they are now")
+	}
+	if baselineLost || start.Tree == "" {
+		start.Tree = now.Tree
+	}
 	if err := s.freezeChecks(start); err != nil {
 		return err
 	}

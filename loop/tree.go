@@ -24,7 +24,7 @@ func (s *Session) snapshot(ctx context.Context) (checkpoint.Snapshot, error) {
 		}
 	}
 	if s.tooLarge = now.TooLarge; len(large) > 0 {
-		s.notice("warning", "larger than undo.max_file, so undo does not cover: %s", prompt.Clip(strings.Join(large, ", "), 1000))
+		s.notice("warning", "too large for undo.max_file or undo.max_store, so undo does not cover: %s", prompt.Clip(strings.Join(large, ", "), 1000))
 	}
 	return now, nil
 }

@@ -32,6 +32,9 @@ func (s *Session) freezeChecks(start event.Event) (err error) {
 		cfg.Verify.KnownFailures = slices.Concat(was.KnownFailures, s.acceptedFailures)
 	}
 	s.verifier, err = newVerifier(cfg, checkSandbox{s.box, s}, s.store, start.Tree, filepath.Join(s.log.journal.Dir(), "artifacts"))
+	if err == nil && start.Setup != nil {
+		s.verifier.Resumed(start.Time)
+	}
 	return err
 }
 
