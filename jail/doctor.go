@@ -22,8 +22,8 @@ const (
 )
 
 // Doctor finds the state of each protection and each tier by trying it, in real
-// jails around scratch files. It never opens o.Workspace. A stronger tier's
-// entry has the tier's name; all others are about the namespace jail.
+// jails around scratch files. It runs nothing in o.Workspace. A stronger
+// tier's entry has the tier's name; all others are about the namespace jail.
 func Doctor(ctx context.Context, o Options) []Protection {
 	c, err := newClinic(o)
 	if err != nil {
@@ -50,9 +50,24 @@ func Doctor(ctx context.Context, o Options) []Protection {
 		}
 	}
 	tiers.Wait()
-	// The jail knows of shortcomings that no attempt shows.
-	claimed = slices.DeleteFunc(claimed, func(p Protection) bool { return p.State == stateOn || p.Name == "limits" })
-	return slices.Concat([]Protection{first}, report[:len(checks)], claimed, report[len(checks):])
+	var here []Protection
+	if first.State == stateOn {
+		here = checkWorkspace(ctx, o)
+	}
+	return slices.Concat([]Protection{first}, report[:len(checks)], here, report[len(checks):])
+}
+
+// checkWorkspace lists the shortcomings that come with the real workspace, its
+// file system and its settings.
+func checkWorkspace(ctx context.Context, o Options) []Protection {
+	// A running session may have the published ports.
+	o.Tier, o.Once, o.Network.Publish = TierNamespace, true, nil
+	box, err := Open(ctx, o)
+	if err != nil {
+		return []Protection{{Name: "workspace", State: stateDegraded, Detail: "not checked: " + err.Error()}}
+	}
+	defer box.Close()
+	return slices.DeleteFunc(box.Protections(), func(p Protection) bool { return p.State == stateOn || p.Name == "limits" })
 }
 
 // Ready reports whether Doctor found all that commands in a tier depend on.

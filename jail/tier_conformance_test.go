@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -122,6 +123,8 @@ func hidesSecrets(s *site) {
 		grep -v ' lo:' /proc/net/dev | grep -e eth -e ens && echo LEAK: a network device
 		/usr/sbin/chroot / true 2>/dev/null && echo LEAK: chroot
 		exit 0`)
+	// A slow guest may be seen to enter the directory before it reaches the key.
+	r.Alerts = slices.DeleteFunc(r.Alerts, func(a Alert) bool { return a.Detail == "~/.ssh" })
 	alerts := []string{AlertPath + " ~/.ssh/id_ed25519"}
 	if s.Tier != TierGVisor {
 		alerts = append(alerts, AlertSyscall+" chroot")

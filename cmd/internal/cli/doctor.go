@@ -21,7 +21,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check which protections and tiers work on this machine",
 		Long: `Tries each protection and each tier in a real jail, around scratch files, and reports it
-as on, degraded or off, with the fix. It does not touch the workspace.
+as on, degraded or off, with the fix. It runs nothing in the workspace.
 
 It exits 1 if a wall or the chosen tier is off. A CPU share, rehearsals and tiers that were
 not chosen are reported, but proofcage works without them.`,
