@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -46,6 +47,7 @@ func (s *sandbox) runInGuest(v *vessel, l launch) execution {
 		NoInput: !v.linux && l.Unattended && l.Stdin == nil && l.Streams != Pipes,
 		Live:    guest.Texts(s.livePaths()), UID: uint32(s.id.UID), GID: uint32(s.id.GID), Now: time.Now().UnixNano(),
 	}
+	command.Hostname, _ = os.Hostname()
 	var shared *guest.Loopback
 	if !l.rehearses() {
 		shared = s.loopback()

@@ -43,6 +43,8 @@ type Command struct {
 	Live []Text
 	// UID and GID own the workspace, as the guest sees it.
 	UID, GID uint32
+	// Hostname is the one that the view's /etc/hosts knows.
+	Hostname string
 	// Now is the host's clock, in nanoseconds since 1970.
 	Now int64
 }

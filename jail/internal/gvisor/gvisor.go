@@ -6,6 +6,7 @@ package gvisor
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 )
 
@@ -62,9 +63,10 @@ func (s Sandbox) Config() string {
 	}
 	// The agent keeps these from the command, which therefore cannot trace it.
 	capabilities := []string{"CAP_SETPCAP", "CAP_SYS_RESOURCE", "CAP_SYS_PTRACE"}
+	hostname, _ := os.Hostname()
 	config, _ := json.Marshal(object{ // Maps of strings and lists always encode.
 		"ociVersion": "1.0.2",
-		"hostname":   "proofcage",
+		"hostname":   hostname,
 		"root":       object{"path": s.Root},
 		"process": object{
 			"args":         []string{s.Self, marker},

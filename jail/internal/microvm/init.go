@@ -92,7 +92,7 @@ func bringUp() error {
 	}
 	// The view need not have a /sys, which only tells programs about processors.
 	_ = mountAll(mount{"sysfs", "sysfs", rootDir + "/sys", ""})
-	return errors.Join(fillDev(), inside.RaiseLoopback(), unix.Sethostname([]byte("proofcage")))
+	return errors.Join(fillDev(), inside.RaiseLoopback())
 }
 
 // fillDev gives the command the harmless devices, and not the agent's port.

@@ -38,6 +38,9 @@ func (m *guestMachine) Enter(command *guest.Command, attributes *syscall.SysProc
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return fmt.Errorf("set the clock: %w", err)
 	}
+	if err := unix.Sethostname([]byte(command.Hostname)); err != nil {
+		return fmt.Errorf("set the host name: %w", err)
+	}
 	if m.group, err = m.tree.New(cgroup.Limits{Memory: command.Memory, Processes: command.Processes}); err != nil {
 		return err
 	}
