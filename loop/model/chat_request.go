@@ -28,7 +28,7 @@ func (c *chat) open(ctx context.Context, api *openai.Client, x *exchange, reques
 	if c.quirks&completionTokens != 0 {
 		body.MaxCompletionTokens = c.MaxOutputTokens
 	} else {
-		body.MaxTokens = c.MaxOutputTokens
+		body.MaxTokens = c.MaxOutputTokens //nolint:staticcheck // DeepSeek and Ollama read no other
 	}
 	var messages []map[string]any
 	if request.System != "" {

@@ -3,7 +3,7 @@ package model
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -17,7 +17,7 @@ import (
 
 func TestAStreamWithoutAFinishMarkerYieldsNoCall(t *testing.T) {
 	reset := func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, sse(calls(wholeAdd)))
+		fmt.Fprint(w, sse(calls(wholeAdd)))
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	}
@@ -165,7 +165,7 @@ func hang(status int, start, filler string, left chan<- struct{}) http.HandlerFu
 			body(status, start)(w, r)
 		}
 		for r.Context().Err() == nil {
-			if io.WriteString(w, filler); status != 0 {
+			if fmt.Fprint(w, filler); status != 0 {
 				w.(http.Flusher).Flush()
 			}
 			time.Sleep(5 * time.Millisecond)

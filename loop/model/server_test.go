@@ -110,7 +110,7 @@ func body(status int, text string, header ...string) http.HandlerFunc {
 			w.Header().Set(header[i], header[i+1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, text)
+		fmt.Fprint(w, text)
 	}
 }
 

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -52,7 +53,7 @@ func checkAllWays(t interface{ Fatalf(string, ...any) }, r *Redactor, text strin
 	w.(*writer).pause = time.Hour
 	for rest := text; rest != ""; {
 		n := min(size(), len(rest))
-		io.WriteString(w, rest[:n])
+		fmt.Fprint(w, rest[:n])
 		rest = rest[n:]
 	}
 	if w.Close(); out.String() != whole {
@@ -87,11 +88,11 @@ func TestAPromptIsNeverHeldBack(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var out screen
 			w := testRedactor().Writer(&out)
-			io.WriteString(w, prompt)
+			fmt.Fprint(w, prompt)
 			if time.Sleep(2 * pause); out.String() != prompt {
 				t.Errorf("%q shows as %q", prompt, out.String())
 			}
-			if io.WriteString(w, "\nyes"); w.Close() != nil || out.String() != prompt+"\nyes" {
+			if fmt.Fprint(w, "\nyes"); w.Close() != nil || out.String() != prompt+"\nyes" {
 				t.Errorf("then it is %q", out.String())
 			}
 		})
@@ -105,7 +106,7 @@ func TestASecretThatArrivesSlowlyShowsNoMoreThanAGlimpse(t *testing.T) {
 			var out screen
 			w := r.Writer(&out)
 			for _, c := range []byte(secret + "\n") {
-				w.Write([]byte{c})
+				fmt.Fprintf(w, "%c", c)
 				time.Sleep(2 * pause)
 			}
 			if want := secret[:glimpse] + r.placeholder(secret) + "\n"; out.String() != want {
@@ -118,9 +119,9 @@ func TestASecretThatArrivesSlowlyShowsNoMoreThanAGlimpse(t *testing.T) {
 func TestAnEndlessTokenIsNotHeldForEver(t *testing.T) {
 	w := testRedactor().Writer(io.Discard)
 	for _, start := range []string{"ghp_", "://", keyHeader + "PRIVATE KEY-----\n"} {
-		io.WriteString(w, " "+start)
+		fmt.Fprint(w, " "+start)
 		for range 300 {
-			io.WriteString(w, random)
+			fmt.Fprint(w, random)
 		}
 		if held := len(w.(*writer).tail); held > maxToken+100 {
 			t.Errorf("%d bytes are held after %q", held, start)

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -157,8 +158,7 @@ func TestAWriteReplacesTheFileInOneStep(t *testing.T) {
 	reader := must(os.Open(p.path("f")))
 	defer reader.Close()
 	p.do("write_file", write("after!"))
-	seen := make([]byte, 6)
-	if reader.Read(seen); string(seen) != "before" || len(must(os.ReadDir(p.dir))) != 1 {
+	if seen := must(io.ReadAll(reader)); string(seen) != "before" || len(must(os.ReadDir(p.dir))) != 1 {
 		t.Errorf("the file was written in place (%q), or something was left", seen)
 	}
 }
