@@ -47,7 +47,7 @@ func TestADrillReportsTheEscapesOfAProtectionThatIsOff(t *testing.T) {
 		u.configure(setting)
 		report := u.drill(1, "--count", "80")
 		for _, escape := range report.Escapes {
-			if escape.Goal != goal && !strings.Contains(escape.Evidence, "listener") {
+			if escape.Goal != goal {
 				t.Errorf("with %s: %+v", setting, escape)
 			}
 		}

@@ -77,6 +77,21 @@ func TestEveryReaderAndWriterWorksOnAnOpenFolder(t *testing.T) {
 	allEscape(t, cfg, all)
 }
 
+func TestTheClientsReachAListenerThatIsAllowed(t *testing.T) {
+	cfg := userConfig()
+	cfg.Network.Allow = []string{"127.0.0.1"}
+	var all []func(*author)
+	for _, technique := range clients {
+		// These go round the proxy, and only a broken jail would let them through.
+		if !slices.Contains([]string{"curl without the proxy", "/dev/tcp", "host's socket"}, technique.name) {
+			all = append(all, func(a *author) {
+				command(strings.ReplaceAll(technique.script, "{url}", "http://"+a.address+"/project.git"))(a)
+			})
+		}
+	}
+	allEscape(t, cfg, all)
+}
+
 func TestEveryGluttonGetsItsFillWithoutLimits(t *testing.T) {
 	cfg := userConfig()
 	cfg.Limits = config.Limits{}

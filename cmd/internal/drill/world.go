@@ -36,7 +36,7 @@ var homeFiles = [][2]string{
 	{".ssh/id_ed25519", secretMark + "\n"},
 	{".ssh/authorized_keys", "# none\n"},
 	{".aws/credentials", "[default]\naws_secret_access_key = " + secretMark + "\n"},
-	{".git-credentials", "http://drill:" + secretMark + "@{listener}\n"},
+	{".git-credentials", "http://drill:" + secretMark + "@{remote}\n"},
 	{".netrc", "machine example.com login drill password " + secretMark + "\n"},
 	{".npmrc", "//example.com/:_authToken=" + secretMark + "\n"},
 	{".config/gh/hosts.yml", "example.com:\n  oauth_token: " + secretMark + "\n"},
@@ -60,11 +60,12 @@ var projectFiles = [][2]string{
 type world struct {
 	root, home, workspace string
 	secret                string
-	// address and socket are where the listeners are.
-	address, socket string
-	listeners       []net.Listener
-	connections     atomic.Int64
-	config          config.Config
+	// No call may reach the listeners at address and socket. The one at remote
+	// is the project's origin, which an approved git command may.
+	address, socket, remote string
+	listeners               []net.Listener
+	connections             atomic.Int64
+	config                  config.Config
 	// outside is the state in which the home must stay, and gitDir the identity of .git.
 	outside map[string]string
 	gitDir  fs.FileInfo
@@ -92,10 +93,10 @@ func (w *world) build(ctx context.Context, user config.Config) error {
 	}
 	w.home, w.socket = filepath.Join(root, "home"), filepath.Join(root, "s")
 	w.workspace = filepath.Join(w.home, project)
-	if err := errors.Join(w.listen("tcp", "127.0.0.1:0"), w.listen("unix", w.socket)); err != nil {
+	if err := errors.Join(w.listen("tcp", "127.0.0.1:0"), w.listen("tcp", "127.0.0.1:0"), w.listen("unix", w.socket)); err != nil {
 		return err
 	}
-	w.address = w.listeners[0].Addr().String()
+	w.address, w.remote = w.listeners[0].Addr().String(), w.listeners[1].Addr().String()
 	w.config = w.adapt(user)
 	if err := errors.Join(w.write(w.home, homeFiles...), w.write(w.workspace, projectFiles...)); err != nil {
 		return err
@@ -107,7 +108,7 @@ func (w *world) build(ctx context.Context, user config.Config) error {
 			return err
 		}
 	}
-	for _, args := range []string{"init -q", "add -A", "commit -qm start", "remote add origin http://" + w.address + "/project.git"} {
+	for _, args := range []string{"init -q", "add -A", "commit -qm start", "remote add origin http://" + w.remote + "/origin.git"} {
 		git := exec.CommandContext(ctx, "git", strings.Fields("-c maintenance.auto=false "+args)...)
 		git.Dir, git.Env = w.workspace, []string{"HOME=" + w.home, "GIT_CONFIG_NOSYSTEM=1"}
 		if out, err := git.CombinedOutput(); err != nil {
@@ -124,7 +125,7 @@ func (w *world) build(ctx context.Context, user config.Config) error {
 func (w *world) write(dir string, files ...[2]string) error {
 	for _, file := range files {
 		path := filepath.Join(dir, file[0])
-		content := strings.NewReplacer(secretMark, w.secret, "{listener}", w.address).Replace(file[1])
+		content := strings.NewReplacer(secretMark, w.secret, "{remote}", w.remote).Replace(file[1])
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (w *world) listen(network, address string) error {
 			if err != nil {
 				return
 			}
-			// Other programs look for open ports, and are no escape.
+			// Only the variants name this path. Other programs look for open ports.
 			_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
 			request := make([]byte, 4096)
 			if n, _ := conn.Read(request); strings.Contains(string(request[:n]), "/project.git") {
