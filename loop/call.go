@@ -124,6 +124,15 @@ func (c *plannedCall) mayChangeFiles() bool {
 	return c.action.Command != nil || len(effects.Writes) > 0 || effects.External || effects.Acts
 }
 
+// stepTitle is the command, or else the tool with what it was aimed at: "edit cart.go".
+func (c *plannedCall) stepTitle() string {
+	title := c.action.Title
+	if c.raw.Name != tools.RunCommandName {
+		title = strings.TrimSuffix(c.raw.Name, "_file") + " " + title
+	}
+	return prompt.Clip(title, 200)
+}
+
 func (s *Session) runTool(ctx context.Context, c *plannedCall) event.Event {
 	text, err := c.action.Run(ctx, s.grant(c.agent, c.id, rights{host: c.action.Effects.Host, Decision: c.decision}))
 	if err == nil {
@@ -165,7 +174,7 @@ func (s *Session) recordStep(ctx context.Context, c *plannedCall, before checkpo
 		changed = nil
 	}
 	if end.Step != nil {
-		end.Step.N, end.Step.Title, s.unchecked = s.log.steps()+1, prompt.Clip(c.action.Title, 200), true
+		end.Step.N, end.Step.Title, s.unchecked = s.log.steps()+1, c.stepTitle(), true
 		changed = slices.Concat(changed, s.changedPaths(end.Step))
 	}
 	for _, path := range changed {

@@ -109,7 +109,7 @@ func (s *Session) Live(ctx context.Context, after int64) (event.Live, error) {
 			for _, c := range running {
 				now.Running = append(now.Running, c.sample())
 			}
-			now.Queued, now.Holding = s.work.prompts(), s.controls.get().holding
+			now.Queued, now.Holding = s.work.typed(), s.controls.get().holding
 			return redacted(s.redactor, now), nil
 		}
 		var sample <-chan time.Time

@@ -26,7 +26,7 @@ type eventLog struct {
 	stateDir string
 	journal  *journal.Writer
 	redactor *redact.Redactor
-	// onHalt and onFailure are called without the lock.
+	// onHalt is called without the lock, and onFailure with it.
 	onHalt    func(event.Halt)
 	onFailure func(error)
 
@@ -36,7 +36,6 @@ type eventLog struct {
 	watcher       *incident.Watcher
 	recent        []event.Event
 	beacon        beacon
-	failure       error
 }
 
 // emit returns the event as it was logged.
@@ -78,14 +77,9 @@ func (l *eventLog) fold(e event.Event) *event.Halt {
 // write stops the session if the journal fails: what cannot be logged does not run.
 func (l *eventLog) write(action func() error) {
 	l.mu.Lock()
-	err := action()
-	if err != nil && l.failure == nil {
-		l.failure = logFailure(err)
-	}
-	failure := l.failure
-	l.mu.Unlock()
-	if failure != nil {
-		l.onFailure(failure)
+	defer l.mu.Unlock()
+	if err := action(); err != nil {
+		l.onFailure(logFailure(err))
 	}
 }
 

@@ -48,7 +48,8 @@ func (s *Session) handle(op event.Op) {
 	case event.OpPrompt:
 		s.queuePrompt(op.Text)
 	case event.OpShell:
-		s.work.push(task{run: func(ctx context.Context) { s.operatorCommand(ctx, op.Text) }})
+		s.work.push(task{typed: "!" + op.Text, run: func(ctx context.Context) { s.operatorCommand(ctx, op.Text) }})
+		s.live.changed()
 	case event.OpInterrupt:
 		s.interrupt(errInterrupted)
 	case event.OpAnswer:
@@ -102,7 +103,7 @@ func (s *Session) queuePrompt(text string) {
 	case len(text) > maxPrompt:
 		s.notice("warning", "%v", errLongPrompt)
 	case strings.TrimSpace(text) != "":
-		s.work.push(task{prompt: text})
+		s.work.push(task{typed: text})
 		s.live.changed()
 	}
 }

@@ -6,11 +6,12 @@ import (
 	"sync"
 )
 
-// task is something that the session does next. One with a prompt has no run:
-// it starts a turn, or joins the one that is under way.
+// task is something that the session does next. One with no run is a prompt: it
+// starts a turn, or joins the one that is under way.
 type task struct {
-	run    func(context.Context)
-	prompt string
+	run func(context.Context)
+	// typed is what the operator typed for it, if anything.
+	typed string
 }
 
 // queue holds tasks in order, and never blocks or drops one.
@@ -48,27 +49,27 @@ func (q *queue) pop() (t task, ok bool) {
 	return t, ok
 }
 
-// prompts lists the prompts that wait.
-func (q *queue) prompts() []string {
+// typed lists the prompts and commands that wait.
+func (q *queue) typed() (lines []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return promptsOf(q.tasks)
+	for _, t := range q.tasks {
+		if t.typed != "" {
+			lines = append(lines, t.typed)
+		}
+	}
+	return lines
 }
 
 // takePrompts removes and returns the prompts that wait.
 func (q *queue) takePrompts() (prompts []string) {
 	q.change(func() {
-		prompts = promptsOf(q.tasks)
+		for _, t := range q.tasks {
+			if t.run == nil {
+				prompts = append(prompts, t.typed)
+			}
+		}
 		q.tasks = slices.DeleteFunc(q.tasks, func(t task) bool { return t.run == nil })
 	})
-	return prompts
-}
-
-func promptsOf(tasks []task) (prompts []string) {
-	for _, t := range tasks {
-		if t.run == nil {
-			prompts = append(prompts, t.prompt)
-		}
-	}
 	return prompts
 }

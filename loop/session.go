@@ -3,10 +3,9 @@ package loop
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -32,9 +31,6 @@ import (
 // ErrJail marks an error from Start that means that the jail could not be built.
 // Any other is a fault in the options.
 var ErrJail = errors.New("the jail cannot start, so nothing runs")
-
-// notifyGrace is how long a session's end waits for an incident to be delivered.
-const notifyGrace = 10 * time.Second
 
 // Options describe a session.
 type Options struct {
@@ -129,7 +125,8 @@ func (s *Session) open(ctx context.Context) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrJail, err)
 	}
-	if s.store, err = openCheckpoints(s.config, cmp.Or(s.options.Backing, s.config.Workspace), s.box.Files()); err != nil {
+	root := cmp.Or(s.options.Backing, s.config.Workspace)
+	if s.store, err = openCheckpoints(s.config, root, withoutOwnOutput(s.box.Files(), root)); err != nil {
 		return err
 	}
 	if err := s.openLog(); err != nil {
@@ -210,7 +207,17 @@ func (s *Session) run() {
 	s.end()
 }
 
+// endOnPanic turns a bug into the session's end, so that the jail is closed, the
+// record signed and the terminal restored.
+func (s *Session) endOnPanic() {
+	if cause := recover(); cause != nil {
+		s.notice("error", "internal error: %v\n%s", cause, debug.Stack())
+		s.stop(fmt.Errorf("internal error: %v; `proofcage log show %s` has the stack for a bug report", cause, s.ID()))
+	}
+}
+
 func (s *Session) takeOps() {
+	defer s.endOnPanic()
 	for {
 		select {
 		case <-s.ctx.Done():
@@ -226,126 +233,20 @@ func (s *Session) takeOps() {
 func (s *Session) runNextTask() {
 	ctx, stopTask := context.WithCancelCause(s.ctx)
 	defer stopTask(nil)
+	defer s.endOnPanic()
 	s.controls.set(func(c *controls) { c.stopTask = stopTask })
 	defer s.budget.Work()()
 	switch next, ok := s.work.pop(); {
 	case !ok:
 	case next.run != nil:
+		if next.typed != "" {
+			s.live.changed()
+		}
 		next.run(ctx)
 	default:
-		s.deliver(next.prompt)
+		s.deliver(next.typed)
 		s.turn(ctx)
 	}
-}
-
-// begin logs the start of the session, or its resumption, and prepares the main agent.
-func (s *Session) begin() error {
-	// Looking at the first tree also keeps the snapshot below from pruning it.
-	start, baselineLost := s.past.start, false
-	if start.Tree != "" {
-		_, err := fs.Stat(s.store.FS(start.Tree), ".")
-		baselineLost = errors.Is(err, checkpoint.ErrMissing)
-	}
-	// The first event is logged whatever happens, so that every log says whose it is.
-	now, err := s.store.Snapshot(s.ctx)
-	first := event.Event{Type: event.SessionStart, Session: s.ID(), Setup: s.setup(), Tree: now.Tree, Checkpoint: now.ID}
-	first.Setup.Config, _ = json.Marshal(redacted(s.redactor, s.config)) // plain structs always encode
-	if s.resumedAt > 0 {
-		s.settlePast(now)
-		first.Type = event.SessionResume
-	}
-	s.log.emit(first)
-	if err != nil {
-		return fmt.Errorf("recording the workspace: %w", err)
-	}
-	if s.past.note != "" {
-		s.notice("warning", "%s", s.past.note)
-	}
-	for _, warning := range s.options.Warnings {
-		s.notice("warning", "%s", warning)
-	}
-	if baselineLost {
-		s.notice("warning", "the session's first checkpoint is gone (see undo.retention), so changes to the tests are judged from the files as they are now")
-	}
-	if baselineLost || start.Tree == "" {
-		start.Tree = now.Tree
-	}
-	if err := s.freezeChecks(start); err != nil {
-		return err
-	}
-
-	var unread, unconnected []error
-	s.instructions, unread = prompt.Instructions(s.config.Dirs.Config, s.config.Workspace, s.box.Files())
-	options := JailOptions(s.config)
-	options.Backing = s.options.Backing
-	s.servers, unconnected = mcp.Connect(s.ctx, s.config, options)
-	s.warn(slices.Concat(s.problems, unread, unconnected))
-	s.extraTools = append(s.extraTools, s.servers.Tools()...)
-	s.main = s.newAgent("", s.controls.get().policy.Main(), 0)
-	s.log.emit(event.Event{Type: event.Briefed, Content: s.main.system})
-	if mode := s.config.Mode; mode != config.ModePair || s.resumedAt > 0 {
-		s.feedback(s.main, "", modeBriefs[mode])
-	}
-	return nil
-}
-
-func (s *Session) end() {
-	defer close(s.done)
-	s.stopJobs(func(*command) bool { return true })
-	if s.servers != nil {
-		if err := s.servers.Close(); err != nil {
-			s.notice("warning", "closing the MCP servers: %v", err)
-		}
-	}
-	s.notifier.Close(notifyGrace)
-	outcome, summary := s.finalOutcome()
-	if err := s.box.Close(); err != nil {
-		s.notice("warning", "closing the jail: %v", err)
-	}
-	s.box = nil
-	s.log.sign() // a full disk shows here at the latest, while the outcome can still say so
-	s.log.emit(event.Event{Type: event.SessionEnd, Session: s.ID(), Outcome: outcome, Text: summary, Spent: s.budget.Spent()})
-	_ = s.release() // nothing is left to tell: `log verify` reports a record that was not closed
-}
-
-// finalOutcome is verified only if the last verdict is about the tree as it is left.
-func (s *Session) finalOutcome() (event.Outcome, string) {
-	if cause := context.Cause(s.ctx); !errors.Is(cause, errInterrupted) {
-		return event.OutcomeError, cause.Error()
-	}
-	state := s.log.state()
-	outcome, summary := s.outcome, s.summary
-	switch {
-	case outcome == "" && s.options.Headless:
-		return event.OutcomeInterrupted, errInterrupted.reason
-	case outcome != "" && outcome != event.OutcomeAnswered, s.options.Headless:
-	case state.Verdict != nil:
-		outcome, summary = state.Verdict.Outcome, state.Verdict.Summary
-	case len(state.Steps) > 0:
-		outcome, summary = event.OutcomeUnverified, "files changed and the checks did not run"
-	default:
-		outcome = event.OutcomeAnswered
-	}
-	if outcome == event.OutcomeVerified {
-		if now, err := s.recordTree(context.WithoutCancel(s.ctx)); err != nil || now.Tree != state.Verdict.Tree {
-			return event.OutcomeUnverified, "files changed after the last verdict"
-		}
-	}
-	return outcome, summary
-}
-
-func (s *Session) release() error {
-	var errs []error
-	if s.box != nil {
-		errs = append(errs, s.box.Close())
-	}
-	if s.store != nil {
-		errs = append(errs, s.store.Close())
-	}
-	if s.log != nil {
-		errs = append(errs, s.log.journal.Close())
-	}
-	return errors.Join(errs...)
 }
 
 // Close ends the session, waits until its record is signed, and returns its last event.

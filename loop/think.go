@@ -111,6 +111,7 @@ func (s *Session) compact(ctx context.Context, a *agent, keep int) error {
 		return nil
 	}
 	before := a.tokens(s.request(a))
+	s.live.setReply(a.name, "", "Compacting the conversation.")
 	reply, err := s.stream(ctx, a, plan.Request(), false)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -139,10 +140,8 @@ func (s *Session) checkBudget(ctx context.Context) error {
 	if exhausted == "" {
 		return nil
 	}
-	if s.options.Headless || !s.confirm(ctx, event.Ask{
-		Kind: event.AskBudget, Rule: "budget spent", Reason: exhausted,
-		Grants: []string{"Extends the budget by its configured amount."},
-	}) {
+	ask := event.Ask{Kind: event.AskBudget, Rule: "budget spent", Reason: exhausted, Grants: s.budget.Offer()}
+	if s.options.Headless || !s.confirm(ctx, ask) {
 		return stop{event.OutcomeOverBudget, exhausted}
 	}
 	s.budget.Extend()

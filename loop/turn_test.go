@@ -291,3 +291,11 @@ func TestASlowReaderLosesNothing(t *testing.T) {
 	}
 	r.equal("last seq", want, end.Seq)
 }
+
+func TestAPanicEndsTheSessionInGoodOrder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(context.Context, model.Request) (model.Message, error) { panic("a bug") })
+	end := r.prompt("go").await(event.SessionEnd)
+	r.equal("outcome", end.Outcome, event.OutcomeError)
+	r.contains("cause", end.Text, "internal error: a bug")
+}

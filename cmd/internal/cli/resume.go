@@ -54,7 +54,9 @@ func (a *app) pickSession(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool { return s.Workspace != cfg.Workspace || s.Running || s.Task == "" })
+	sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool {
+		return s.Workspace != cfg.Workspace || s.Running || s.Task == "" || firstSetup(cfg.Dirs.State, s.ID).Disposable
+	})
 	if len(sessions) == 0 {
 		return "", errors.New("this workspace has no session to resume; `proofcage sessions` lists them all")
 	}

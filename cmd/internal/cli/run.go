@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -94,7 +95,7 @@ func (a *app) runHeadless(ctx context.Context, options loop.Options, task string
 	if err != nil {
 		return err
 	}
-	if end.Outcome == event.OutcomeOverBudget || end.Outcome == event.OutcomeHalted {
+	if slices.Contains([]event.Outcome{event.OutcomeUnverified, event.OutcomeOverBudget, event.OutcomeHalted}, end.Outcome) {
 		fmt.Fprintln(os.Stderr, "proofcage:", event.Line(end.Text))
 	}
 	return exitFor(end.Outcome)

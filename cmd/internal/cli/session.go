@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,15 +58,22 @@ func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
 	if err != nil {
 		return config.Config{}, "", err
 	}
-	for first, err := range journal.Read(stateDir, id, 0) {
-		if err == nil && first.Setup != nil { // otherwise resuming names the damage
-			if first.Setup.Disposable {
-				return config.Config{}, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
-			}
-			a.dir = first.Setup.Workspace
-		}
-		break
+	setup := firstSetup(stateDir, id)
+	if setup.Disposable {
+		return config.Config{}, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
 	}
+	a.dir = cmp.Or(setup.Workspace, a.dir)
 	cfg, err := a.load()
 	return cfg, id, err
+}
+
+// firstSetup is empty for a damaged log. Resuming that names the damage.
+func firstSetup(stateDir, id string) event.Setup {
+	for first, err := range journal.Read(stateDir, id, 0) {
+		if err != nil || first.Setup == nil {
+			break
+		}
+		return *first.Setup
+	}
+	return event.Setup{}
 }

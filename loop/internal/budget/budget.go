@@ -102,6 +102,7 @@ func (m *Meter) Limits() (limits event.Budget) {
 type gauge struct {
 	name         string
 	spent, limit float64
+	base         float64
 	show         func(float64) string
 	extend       func()
 }
@@ -111,14 +112,14 @@ func (g gauge) past(share float64) bool { return g.limit > 0 && g.spent >= g.lim
 func (m *Meter) gauges() []gauge {
 	count := func(n float64) string { return fmt.Sprintf("%.0f", n) }
 	return []gauge{
-		{"tokens", float64(m.spent.Tokens), float64(m.limits.Tokens), count, func() { m.limits.Tokens = m.spent.Tokens + m.base.Tokens }},
-		{"steps", float64(m.spent.Steps), float64(m.limits.Steps), count, func() { m.limits.Steps = m.spent.Steps + m.base.Steps }},
+		{"tokens", float64(m.spent.Tokens), float64(m.limits.Tokens), float64(m.base.Tokens), count, func() { m.limits.Tokens = m.spent.Tokens + m.base.Tokens }},
+		{"steps", float64(m.spent.Steps), float64(m.limits.Steps), float64(m.base.Steps), count, func() { m.limits.Steps = m.spent.Steps + m.base.Steps }},
 		{
-			"time", float64(m.spent.Millis), float64(m.limits.Millis),
+			"time", float64(m.spent.Millis), float64(m.limits.Millis), float64(m.base.Millis),
 			func(ms float64) string { return (time.Duration(ms) * time.Millisecond).Round(time.Second).String() },
 			func() { m.limits.Millis = m.spent.Millis + m.base.Millis },
 		},
-		{"money", m.spent.Money, m.limits.Money, func(n float64) string { return fmt.Sprintf("%.2f", n) }, func() { m.limits.Money = m.spent.Money + m.base.Money }},
+		{"money", m.spent.Money, m.limits.Money, m.base.Money, func(n float64) string { return fmt.Sprintf("%.2f", n) }, func() { m.limits.Money = m.spent.Money + m.base.Money }},
 	}
 }
 
@@ -138,6 +139,18 @@ func (m *Meter) Check() (warnings []string, exhausted string) {
 		}
 	})
 	return warnings, exhausted
+}
+
+// Offer says what Extend would grant.
+func (m *Meter) Offer() (sentences []string) {
+	m.update(func() {
+		for _, g := range m.gauges() {
+			if g.past(1) {
+				sentences = append(sentences, fmt.Sprintf("Adds %s to the %s budget.", g.show(g.base), g.name))
+			}
+		}
+	})
+	return sentences
 }
 
 // Extend grants each budget that has run out its configured amount once more.
