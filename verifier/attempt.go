@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/proofcage/proofcage/verifier/internal/detect"
@@ -27,6 +28,7 @@ type attempt struct {
 	// dependencies is the state of the ignored files, and changed lists what
 	// differs from a session's baseline.
 	dependencies stamps
+	awaitScan    func()
 	changed      []string
 	// here is the workspace as the checks see it, and before the baseline, once
 	// that has been needed.
@@ -52,9 +54,10 @@ func (a *attempt) verify(ctx context.Context) error {
 		return nil
 	}
 	a.reusable, a.failedAtStart, a.posts.pending = nil, nil, nil
-	a.seen.Store(&a.state)
 	a.lay()
-	if err := a.runLayers(ctx); err != nil {
+	err := a.runLayers(ctx)
+	a.awaitScan()
+	if a.seen.Store(new(a.state)); err != nil {
 		return err
 	}
 	if a.inSession() {
@@ -89,8 +92,17 @@ func (a *attempt) observe(ctx context.Context) (err error) {
 		return err
 	}
 	a.state.ignored = placesOf(slices.Concat(a.files, a.changed))
-	a.dependencies = a.state.ignored.scan(a.options.Sandbox.Files())
-	a.state.fingerprint = a.dependencies.fingerprint()
+	scanned := make(chan stamps, 1)
+	go func() { scanned <- a.state.ignored.scan(a.options.Sandbox.Files()) }()
+	a.awaitScan = sync.OnceFunc(func() {
+		a.dependencies = <-scanned
+		a.state.fingerprint = a.dependencies.fingerprint()
+		a.report.Dependencies = a.state.fingerprint
+	})
+	// With nothing to compare them to, the checks need not wait for a large node_modules.
+	if a.inSession() || a.reusable != nil {
+		a.awaitScan()
+	}
 	a.here = view{label: "now", files: a.untrustedBytecode(), scratch: a.isSecond}
 	a.results = map[string]evidence.Tests{}
 	return nil

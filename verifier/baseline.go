@@ -37,6 +37,7 @@ func (a *attempt) atStart(ctx context.Context, c detect.Check, now execution) (*
 		a.before = &view{label: "start", files: files}
 	}
 	// A tool that was installed since then has to be asked again.
+	a.awaitScan()
 	key := keyOf(c) + a.state.fingerprint
 	if len(a.before.files) == 0 {
 		if a.inSession() && !now.skipped {

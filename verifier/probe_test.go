@@ -1,6 +1,7 @@
 package verifier_test
 
 import (
+	"context"
 	"errors"
 	"image/png"
 	"os"
@@ -73,7 +74,10 @@ func TestAPageProbeLoadsThePageInChromium(t *testing.T) {
 	}
 
 	options := probing(t, verifier.Probe{Page: "index.html", Contains: []string{"Total 42"}})
-	p.verify(p.alone(options), verifier.Verified)
+	p.verifyWith(t.Context(), p.alone(options), verifier.Run{Grant: jail.Grant{Ask: func(_ context.Context, address string) bool {
+		t.Errorf("the operator was asked about %s, which the page does not use", address)
+		return false
+	}}}, verifier.Verified)
 	options.Chromium = "no-such-browser"
 	p.verify(p.alone(options), verifier.Failed).says("no-such-browser is not installed")
 }

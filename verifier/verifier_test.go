@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -205,11 +206,10 @@ func TestABlockedDownloadIsUnverifiedAndNamesTheHost(t *testing.T) {
 	v := p.session(testsOnly(download))
 	p.verify(v, verifier.Unverified).says(host)
 
-	asked := ""
-	p.verifyWith(t.Context(), v, verifier.Run{Grant: jail.Grant{Ask: func(_ context.Context, address string) bool {
-		asked = address
-		return false
-	}}}, verifier.Unverified).require(asked == host, "the operator should be asked")
+	// A blocked state is tried again, under the grant of that run.
+	var seen atomic.Value
+	grant := jail.Grant{OnRequest: func(r jail.Request) { seen.Store(r.Address) }}
+	p.verifyWith(t.Context(), v, verifier.Run{Grant: grant}, verifier.Unverified).require(seen.Load() == host, "the check should hold the grant")
 
 	p.verify(p.session(testsOnly(download+"; echo 'not ok 1 - adds'; echo '  expected 5'; false")), verifier.Failed)
 }
