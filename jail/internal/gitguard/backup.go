@@ -81,7 +81,7 @@ func (v *vault) scan(gitDirs []string) manifest {
 		}
 		walk(filepath.Join(dir, "objects"), 2, func(name string) role {
 			base, extension := filepath.Base(name), filepath.Ext(name)
-			if isHex(base) || base[0] != '.' && (extension == ".pack" || extension == ".idx" || extension == ".promisor") {
+			if isHex(base) || base[0] != '.' && slices.Contains([]string{".pack", ".idx", ".rev", ".bitmap", ".promisor"}, extension) {
 				return roleObject
 			}
 			return 0

@@ -53,6 +53,12 @@ func (v *vault) repair(report *Report) {
 		if touched {
 			m.mendRefs(dir)
 		}
+		if m.objects > 0 && !repacked {
+			// Git rebuilds these, and trusts them meanwhile.
+			for _, cache := range []string{"info/commit-graph", "info/commit-graphs/commit-graph-chain", "pack/multi-pack-index"} {
+				_ = m.git.Remove(filepath.Join(dir, "objects", cache))
+			}
+		}
 	}
 	m.summarize(repacked)
 }
@@ -192,6 +198,8 @@ func (m *mender) mendRefs(dir string) {
 			} else {
 				m.restored = append(m.restored, in(ref))
 			}
+		case ref == "refs/stash" && m.now[in("index")] != m.known[in("index")]:
+			// It was popped, so its changes are in the work tree.
 		case isHex(old) && !tips[old] && !strings.HasPrefix(ref, "refs/remotes/") && !strings.HasPrefix(ref, "refs/bisect/"):
 			if history, _ := m.git.ReadFile(log, maxRefsSize); !strings.Contains(string(history), old) {
 				m.lost = append(m.lost, in(ref)+" "+old)
