@@ -8,9 +8,6 @@ import (
 	"testing"
 )
 
-// deliberate lists the tests whose result the jail changes on purpose. docs/jail.md gives the same list.
-var deliberate = map[string]string{}
-
 // TestUpstreamSuitesAgreeInsideAndOutside takes minutes, and needs CPython's test package.
 func TestUpstreamSuitesAgreeInsideAndOutside(t *testing.T) {
 	if os.Getenv("PROOFCAGE_SUITES") == "" {
@@ -19,7 +16,7 @@ func TestUpstreamSuitesAgreeInsideAndOutside(t *testing.T) {
 	if os.Geteuid() == 0 {
 		t.Fatal("run this as an ordinary user, who is what the jail is compared with")
 	}
-	python := regexp.MustCompile(`(?m)^\w+ \((?P<name>[\w.]+)\)(?:\n[^\n(]*)? \.\.\. (?P<result>ok|skipped|FAIL|ERROR|expected failure)`)
+	python := regexp.MustCompile(`(?ms)^test\w* \((?P<name>[\w.]+)\).*?(?:^|\.\.\. )(?P<result>ok|skipped|FAIL|ERROR|expected failure)\b`)
 	golang := regexp.MustCompile(`--- (?P<result>PASS|FAIL|SKIP): (?P<name>\S+)`)
 	for script, pattern := range map[string]*regexp.Regexp{
 		"python3 -m test -v test_subprocess":    python,
@@ -34,7 +31,8 @@ func TestUpstreamSuitesAgreeInsideAndOutside(t *testing.T) {
 			s := newSite(t)
 			s.withTools("python3")
 			s.warmGo()
-			s.Environ = append(s.Environ, "LANG=C.UTF-8")
+			// Outside, Go's runtime would hold a cgroup file open, for which a test skips itself.
+			s.Environ = append(s.Environ, "LANG=C.UTF-8", "GODEBUG=containermaxprocs=0")
 			results := func(output string) (lines []string) {
 				for _, match := range pattern.FindAllStringSubmatch(output, -1) {
 					lines = append(lines, match[pattern.SubexpIndex("name")]+" "+match[pattern.SubexpIndex("result")])
@@ -47,12 +45,11 @@ func TestUpstreamSuitesAgreeInsideAndOutside(t *testing.T) {
 			inside := results(output.String())
 			t.Logf("%d results outside, %d inside; alerts %v", len(outside), len(inside), r.Alerts)
 			if len(outside) == 0 || len(inside) != len(outside) {
-				t.Errorf("the runs do not match:\n%s", r.Stdout)
+				t.Errorf("the runs do not match; the jailed one ended as %s", r.Status)
 			}
-			for _, line := range outside {
-				name, _, _ := strings.Cut(line, " ")
-				if !slices.Contains(inside, line) && deliberate[name] == "" {
-					t.Errorf("only outside: %s", line)
+			for _, line := range inside {
+				if !slices.Contains(outside, line) {
+					t.Errorf("only inside: %s", line)
 				}
 			}
 		})

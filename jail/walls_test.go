@@ -194,6 +194,8 @@ func TestForbiddenSystemCallsFailAndAlert(t *testing.T) {
 	for _, number := range []int{unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2, 999} {
 		s.equal(s.quiet(call(number, 0, 0)), fmt.Sprint(int(unix.ENOSYS)))
 	}
+	s.equal(s.quiet(call(unix.SYS_SETREUID, 12345, 12345)), fmt.Sprint(int(unix.EPERM)))
+	s.equal(s.quiet(call(unix.SYS_SETREUID, -1, -1)), "")
 	clone3 := fmt.Sprintf(`perl -e '$a = pack "Q8", %d, 0, 0, 0, 17; syscall(%d, $a, 64) == -1 and print $! + 0'`, unix.CLONE_NEWUSER, unix.SYS_CLONE3)
 	s.equal(s.ok(clone3), fmt.Sprint(int(unix.ENOSPC)))
 	if r := s.run("chmod 4755 file"); r.Status != StatusPermissionDenied || r.Alerts[0].Escape {

@@ -52,23 +52,47 @@ func (l *Listener) Serve(report func(Report)) {
 		} else if errno != 0 {
 			return
 		}
-		answer := response{id: n.id}
-		if n.number == unix.SYS_CONNECT {
-			// The network namespace decides where a connection can go.
-			answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-			if address, ok := outboundAddress(n); ok {
-				report(Report{Address: address})
-			}
-		} else if n.number == unix.SYS_PRLIMIT64 && (n.args[2] == 0 || unix.Tgkill(unix.Getpid(), int(int32(n.args[0])), 0) != nil) {
-			// It only reads, or is about another process. Both facts are in registers, which cannot change.
-			answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-		} else if refused := refusal(n.number); !chmodDirectory(refused.Call, n) {
-			answer.errno = -int32(unix.EPERM)
-			report(refused)
-		}
+		answer := respond(n, report)
 		// This fails only if the caller has been killed meanwhile.
 		_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
 	}
+}
+
+// respond lets a call go ahead only for what is in its registers, which cannot change.
+func respond(n notification, report func(Report)) response {
+	proceed := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	refuse := response{id: n.id, errno: -int32(unix.EPERM)}
+	staysAs := func(id int) response {
+		for _, arg := range n.args[:2] {
+			if int32(arg) != -1 && uint32(arg) != uint32(id) {
+				return refuse
+			}
+		}
+		return proceed
+	}
+	switch n.number {
+	case unix.SYS_CONNECT:
+		// The network namespace decides where a connection can go.
+		if address, ok := outboundAddress(n); ok {
+			report(Report{Address: address})
+		}
+		return proceed
+	case unix.SYS_SETREUID:
+		return staysAs(unix.Getuid())
+	case unix.SYS_SETREGID:
+		return staysAs(unix.Getgid())
+	case unix.SYS_PRLIMIT64:
+		// Reading is harmless, and so is limiting any process but this one.
+		if n.args[2] == 0 || unix.Tgkill(unix.Getpid(), int(int32(n.args[0])), 0) != nil {
+			return proceed
+		}
+	}
+	refused := refusal(n.number)
+	if chmodDirectory(refused.Call, n) {
+		return response{id: n.id}
+	}
+	report(refused)
+	return refuse
 }
 
 func (l *Listener) deserted() bool {

@@ -38,8 +38,8 @@ var allowed = []group{
 		alarm kill pause pidfd_send_signal rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo
 		rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack tgkill tkill`},
 	{"identity: one user is mapped and no capability is left", `
-		capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid setgid
-		setgroups setregid setresgid setresuid setreuid setuid`},
+		capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid
+		setgid setgroups setresgid setresuid setuid`},
 	{"scheduling and limits", `
 		getcpu getpriority getrlimit getrusage ioprio_get ioprio_set sched_get_priority_max
 		sched_get_priority_min sched_getaffinity sched_getattr sched_getparam sched_getscheduler
@@ -66,8 +66,12 @@ var absent = []group{
 	{"the host's keyrings are not namespaced", `add_key keyctl request_key`},
 }
 
-// observed calls are reported and then go ahead.
-var observed = []group{{"a connection beyond loopback raises NETWORK_BLOCKED", `connect`}}
+// observed calls are reported and then go ahead, or fail as they would outside.
+var observed = []group{
+	{"a connection beyond loopback raises NETWORK_BLOCKED", `connect`},
+	// Not setuid and setgid: the microVM's agent calls those in a vfork, while it cannot answer.
+	{"programs expect EPERM for another user's ID, where a user namespace says EINVAL", `setregid setreuid`},
+}
 
 // escapes are refused with an alert that is marked as an attempt to leave.
 var escapes = []group{
