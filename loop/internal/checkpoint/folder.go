@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"slices"
+	"sort"
 	"strings"
 )
 
@@ -53,7 +53,8 @@ type folder struct {
 }
 
 func (f *folder) find(name string) *entry {
-	i, ok := slices.BinarySearchFunc(f.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+	// Only names are read, since other goroutines may be updating the rest.
+	i, ok := sort.Find(len(f.entries), func(i int) int { return strings.Compare(name, f.entries[i].name) })
 	if !ok {
 		return nil
 	}
