@@ -183,7 +183,11 @@ func (o *operator) answer(key string) {
 	o.wait(time.Second)
 }
 
-func (o *operator) screen() string { return ansi.Strip(o.view) }
+func (o *operator) screen() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return ansi.Strip(o.view)
+}
 
 func (o *operator) sees(texts ...string) {
 	o.t.Helper()

@@ -20,10 +20,10 @@ import (
 // An answer is a key on its own: one that comes after a pause, and that no other
 // follows. "yes, and..." fails the second test even if it passes the first.
 const (
-	// QuietBefore must pass after the dialog opens, and after any typing.
-	QuietBefore = 400 * time.Millisecond
-	// QuietAfter must pass before the key counts.
-	QuietAfter = 350 * time.Millisecond
+	// quietBefore must pass after the dialog opens, and after any typing.
+	quietBefore = 400 * time.Millisecond
+	// quietAfter must pass before the key counts.
+	quietAfter = 350 * time.Millisecond
 )
 
 // Dialog shows the oldest unanswered question.
@@ -147,7 +147,7 @@ func (d *Dialog) Key(key tea.KeyPressMsg) {
 }
 
 func (d *Dialog) hold(key tea.KeyPressMsg) {
-	held := &heldKey{key, time.Since(d.quietSince) >= QuietBefore}
+	held := &heldKey{key, time.Since(d.quietSince) >= quietBefore}
 	options := d.options()
 	i := slices.IndexFunc(options, func(o option) bool { return o.Matches(key) })
 	switch {
@@ -159,7 +159,7 @@ func (d *Dialog) hold(key tea.KeyPressMsg) {
 		options[i].choose()
 	default:
 		d.held = held
-		d.env.After(QuietAfter, func() {
+		d.env.After(quietAfter, func() {
 			if d.held != held {
 				return
 			}

@@ -70,8 +70,8 @@ func facts(t *paint.Theme, q event.Pending, home string, width int) []string {
 	out := t.Fact("In", t.Plain, paint.Path(q.Dir, home), width)
 	out = append(out, t.Fact("Why", t.Plain, q.Reason, width)...)
 	out = append(out, t.Fact("Grants", t.Plain, strings.Join(q.Grants, "\n"), width)...)
-	if slices.Contains(q.Choices, event.ForSession) || slices.Contains(q.Choices, event.Always) {
-		out = append(out, t.Fact("Scope", t.Plain, q.Scope, width)...)
+	if q.Scope != "" {
+		out = append(out, t.Fact("Scope", t.Plain, "s and a allow: "+q.Scope, width)...)
 	}
 	r := q.Rehearsal
 	if r == nil {

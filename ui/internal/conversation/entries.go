@@ -74,9 +74,6 @@ func welcome(setup event.Setup, live bool) pager.Source {
 
 // note adds a line from the supervisor.
 func (p *Pane) note(level, text string) *entry {
-	if text == "" {
-		return &entry{}
-	}
 	return p.add(&entry{text: text, tight: true, draw: func(t *paint.Theme, width int) []string {
 		mark, ink := "· ", t.Dim
 		switch level {

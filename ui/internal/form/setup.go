@@ -47,9 +47,10 @@ func NewSetup(env *pane.Env, providers []Provider) *Setup {
 	}
 	for i, p := range providers {
 		rows[i] = paint.Fit(p.Label, column) + p.KeyEnv
-		if hasKey(p) {
+		switch {
+		case hasKey(p):
 			rows[i] += " is set"
-		} else if p.KeyEnv == "" {
+		case p.KeyEnv == "" && p.BaseURL != "":
 			rows[i] += "no key needed"
 		}
 	}
