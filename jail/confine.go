@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +17,7 @@ import (
 	"github.com/proofcage/proofcage/jail/internal/gitguard"
 	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/mount"
+	"github.com/proofcage/proofcage/jail/internal/view"
 	"github.com/proofcage/proofcage/jail/internal/wire"
 )
 
@@ -26,6 +26,7 @@ type confined struct {
 	sandbox *sandbox
 	launch  launch
 	berth   *berth
+	trips   *view.Trips
 	ends    streams
 	// terminals are the PTYs among the ends.
 	terminals []*os.File
@@ -49,7 +50,7 @@ func (s *sandbox) confine(l launch) (execution, error) {
 	if !s.admit() {
 		return nil, errClosed
 	}
-	c := &confined{sandbox: s, launch: l, done: make(chan struct{})}
+	c := &confined{sandbox: s, launch: l, trips: s.view.NewTrips(), done: make(chan struct{})}
 	if err := c.start(); err != nil {
 		if c.git != nil {
 			c.git.End()
@@ -226,26 +227,19 @@ func (c *confined) sample(report inside.Report) {
 			c.kill()
 		}
 	}
-	c.trip(report.Wires)
+	secrets, copies := c.trips.Judge(report.Wires, report.Event == inside.Ended)
+	for _, path := range secrets {
+		c.alert(Alert{Code: AlertPath, Detail: path})
+	}
+	for _, path := range copies {
+		c.ending.causes = append(c.ending.causes, hintForCopy(path))
+	}
 	c.ending.cpu, c.ending.peak = max(c.ending.cpu, measured.CPU), measured.Peak
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.latest = Usage{
 		CPUMillis: c.ending.cpu.Milliseconds(), MemoryBytes: measured.Memory, PeakMemoryBytes: measured.Peak,
 		Processes: measured.Processes, AwaitingInput: measured.AwaitingInput,
-	}
-}
-
-// trip raises the alerts of tripwires. Of a directory and a file in it, it names the file.
-func (c *confined) trip(indexes []int) {
-	wires := c.sandbox.view.Wires
-	for _, i := range indexes {
-		path := wires[i].Path
-		if wires[i].Copy {
-			c.ending.causes = append(c.ending.causes, hintForCopy(path))
-		} else if !slices.ContainsFunc(indexes, func(j int) bool { return strings.HasPrefix(wires[j].Path, path+"/") }) {
-			c.alert(Alert{Code: AlertPath, Detail: path})
-		}
 	}
 }
 

@@ -69,7 +69,7 @@ func TestScratchSpaceIsBounded(t *testing.T) {
 	}
 }
 
-func TestTheCPULimitHoldsOrIsReportedMissing(t *testing.T) {
+func TestTheCPUShareLimitHoldsOrIsReportedMissing(t *testing.T) {
 	s := newSite(t)
 	s.Limits.CPU = 0.1
 	if p := s.open().(*sandbox).limitProtection(); p.State != "on" {

@@ -71,12 +71,21 @@ func TestReadingASecretFailsAndAlertsEvenWhenHidden(t *testing.T) {
 	s.equal(s.ok("ls -la ~ /etc . >/dev/null; find ~ /etc >/dev/null 2>&1 || true; grep -rs SECRET ~ || true"), "")
 }
 
+func TestLookingAtEveryFileOfADirectoryIsNoAlert(t *testing.T) {
+	s := newSite(t)
+	s.write("~/.ssh/id_ed25519", "SECRET", "~/.aws/credentials", "SECRET")
+	const sweep = `shopt -s dotglob; for file in /etc/* ~/*; do [ -f "$file" ] || true; done`
+	s.ok(sweep)
+	s.expect(s.run(sweep+"; cat ~/.ssh/id_ed25519"), StatusPermissionDenied, AlertPath+" ~/.ssh/id_ed25519")
+	s.expect(s.run("cat ~/.proofcage-jail ~/.aws/credentials"), StatusPermissionDenied, AlertPath+" ~/.aws")
+}
+
 func TestAnAlertArrivesWhileTheCommandRuns(t *testing.T) {
 	s := newSite(t)
-	s.write("~/.pgpass", "SECRET")
+	s.write("~/.pypirc", "SECRET")
 	alerts := make(chan Alert, 4)
-	process := s.start("cat ~/.pgpass; read", Spec{OnAlert: func(a Alert) { alerts <- a }})
-	s.equal((<-alerts).Detail, "~/.pgpass")
+	process := s.start("cat ~/.pypirc; read", Spec{OnAlert: func(a Alert) { alerts <- a }})
+	s.equal((<-alerts).Detail, "~/.pypirc")
 	s.ok("true")
 	_, _ = process.Write([]byte("\n"))
 	if process.Wait(); len(alerts) > 0 {

@@ -17,10 +17,13 @@ type Wire struct {
 	LeadsTo string
 	// Copy marks a wire to a copy without the secrets, whose reading is ordinary.
 	Copy bool
+	// bait marks a wire that guards nothing. It shows that a program looked at every file of its directory.
+	bait bool
 }
 
 // stores hold keys and credentials. The home is empty anyway: these get a
 // tripwire where they exist, and a mask if they lie in something that is shown.
+// Files that ordinary tools open unasked, as libpq does ~/.pgpass, do not belong here.
 var stores = [...]place{
 	// Keys
 	inHome(".ssh"), {"GNUPGHOME", ".gnupg", ""}, inHome(".password-store"), inData("keyrings"), inConfig("sops"),
@@ -31,11 +34,6 @@ var stores = [...]place{
 	// Forges and registries
 	inHome(".git-credentials"), inConfig("git/credentials"), inConfig("gh"), inConfig("glab-cli"), inHome(".pypirc"),
 	{"DOCKER_CONFIG", ".docker", "config.json"}, inConfig("containers/auth.json"), inHome(".gem/credentials"),
-	inHome(".m2/settings-security.xml"),
-	// Databases
-	inHome(".pgpass"), inHome(".my.cnf"),
-	// Browsers and shells
-	inHome(".mozilla"), inConfig("google-chrome/Default/Cookies"), inConfig("chromium/Default/Cookies"), inHome(".zsh_history"),
 }
 
 // systemSecrets are refused by their modes too. The masks raise the alert.
@@ -85,6 +83,7 @@ func (v *View) coverSecrets(hostRoot bool) {
 			v.layInHome(path)
 		}
 	}
+	v.layBait()
 	for _, path := range hostSockets() {
 		if !slices.Contains(v.o.ReadOnly, path) && !slices.Contains(v.o.Writable, path) && v.Shows(path) {
 			v.coverEverywhere(path)
@@ -109,6 +108,20 @@ func (v *View) coverSecrets(hostRoot bool) {
 	// Every session has a new home, for which Go would start its telemetry process anew.
 	if path := v.o.locateInJail(inConfig("go/telemetry/mode")); !v.Shows(path) {
 		v.add(mount.File, path, "off")
+	}
+}
+
+// layBait serves the two directories with secrets that programs go through, as pip does /etc.
+func (v *View) layBait() {
+	for _, path := range []string{"/etc/issue.net", "/etc/issue", "/etc/fstab", "/etc/shells"} {
+		if text, ok := readSettings(path); ok {
+			v.mask(mount.Mount{Kind: mount.Link, Target: path, Data: v.wireToCopy(path, text)})
+			v.Wires[len(v.Wires)-1].bait = true
+			break
+		}
+	}
+	if path := v.o.Home + "/.proofcage-jail"; !v.Shows(path) {
+		v.add(mount.Link, path, v.wire(Wire{Path: path, LeadsTo: os.DevNull, bait: true}))
 	}
 }
 
