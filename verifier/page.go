@@ -71,8 +71,8 @@ func (a *attempt) probePage(ctx context.Context, p Probe, check *Check) error {
 	return nil
 }
 
-// refusedToPage lists the blocked hosts that the page asked for. What Chromium
-// tries for itself is refused as well, and is no news.
+// refusedToPage lists the blocked hosts that the page asked for. Whatever Chromium
+// tries for itself is no news.
 func (a *attempt) refusedToPage(result jail.Result, page browser.Page) (hosts []string) {
 	for _, address := range refusedHosts(result) {
 		if host, _, _ := strings.Cut(address, ":"); page.Hosts[host] {

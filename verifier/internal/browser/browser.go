@@ -29,16 +29,17 @@ const (
 // ErrNotStarted means that the browser ended before it opened a tab.
 var ErrNotStarted = errors.New("the browser did not start")
 
-// launch first tells us the jail's proxy address, whose password Chromium does not
-// take from the environment. Chromium's own sandbox needs the system calls that
-// the jail refuses, and the jail stands in for it.
+// launch first tells us the jail's proxy address. Only the page is given it, since
+// no flag stops all of the requests that Chromium makes for itself. Chromium's own
+// sandbox needs system calls that the jail refuses, and the jail stands in for it.
 const launch = `for browser in "$@"; do command -v "$browser" >/dev/null && break; done
 command -v "$browser" >/dev/null || exit 127
 profile=$(mktemp -d)
 printf '%s\0' "$HTTPS_PROXY"
 HOME=$profile exec "$browser" --headless --remote-debugging-pipe --no-sandbox --no-zygote --disable-gpu --disable-quic \
 	--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-crash-reporter \
-	--disable-extensions --allow-file-access-from-files --window-size=1280,800 --user-data-dir="$profile" 3<&0 4>&1 </dev/null >&2`
+	--no-proxy-server --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1' \
+	--no-startup-window --disable-extensions --allow-file-access-from-files --window-size=1280,800 --user-data-dir="$profile" 3<&0 4>&1 </dev/null >&2`
 
 // Command returns the command line that starts a browser for Load. An empty
 // program means to look on PATH. It exits 127 if there is none.
@@ -82,7 +83,7 @@ type object = map[string]any
 type tab struct {
 	to       io.Writer
 	messages <-chan []byte
-	proxy    *url.Userinfo
+	proxy    url.URL
 	session  string
 	lastID   int
 	loaded   bool
@@ -96,7 +97,7 @@ func Load(ctx context.Context, from io.Reader, to io.Writer, address string, wan
 	defer cancel()
 	t := &tab{to: to, messages: split(ctx, from), page: Page{Hosts: map[string]bool{}}}
 	if proxy, err := url.Parse(string(<-t.messages)); err == nil {
-		t.proxy = proxy.User
+		t.proxy = *proxy
 	}
 	if err := t.open(); err != nil {
 		return t.page, fmt.Errorf("%w: %w", ErrNotStarted, err)
@@ -129,8 +130,15 @@ func split(ctx context.Context, from io.Reader) <-chan []byte {
 }
 
 func (t *tab) open() error {
-	var target struct{ TargetID, SessionID string }
-	if err := t.call("Target.createTarget", object{"url": "about:blank"}, &target); err != nil {
+	var target struct{ BrowserContextID, TargetID, SessionID string }
+	settings := object{}
+	if t.proxy.Host != "" {
+		settings["proxyServer"] = t.proxy.Host
+	}
+	if err := t.call("Target.createBrowserContext", settings, &target); err != nil {
+		return err
+	}
+	if err := t.call("Target.createTarget", object{"url": "about:blank", "browserContextId": target.BrowserContextID}, &target); err != nil {
 		return err
 	}
 	if err := t.call("Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}, &target); err != nil {

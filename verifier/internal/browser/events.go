@@ -73,9 +73,9 @@ func (t *tab) handle(m message) error {
 		return t.send("Fetch.continueRequest", object{"requestId": d.RequestID})
 	case "Fetch.authRequired":
 		answer := object{"response": "CancelAuth"}
-		if d.AuthChallenge.Source == "Proxy" && t.proxy != nil {
-			password, _ := t.proxy.Password()
-			answer = object{"response": "ProvideCredentials", "username": t.proxy.Username(), "password": password}
+		if d.AuthChallenge.Source == "Proxy" && t.proxy.User != nil {
+			password, _ := t.proxy.User.Password()
+			answer = object{"response": "ProvideCredentials", "username": t.proxy.User.Username(), "password": password}
 		}
 		return t.send("Fetch.continueWithAuth", object{"requestId": d.RequestID, "authChallengeResponse": answer})
 	}
