@@ -79,7 +79,7 @@ func (s *sandbox) furnish(c *cell, rehearsal bool) (err error) {
 	if c.slot != nil {
 		session.Slot = c.slot.Dir
 	}
-	c.notes, err = c.holder.Build(s.view.Mounts(session))
+	c.notes, err = c.holder.Build(s.withMavenProxy(s.view.Mounts(session)))
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 func BenchmarkHistoryGuard(b *testing.B) {
 	s := newRepository(b)
 	s.onHost("for i in $(seq 1000); do echo $i > f$i; done; git add -A; git commit -qm many")
+	time.Sleep(2 * time.Second) // until the objects count as settled, as most of a real repository's are
 	repo, err := openRepo(s.Options)
 	s.must(err)
 	var guard, status []time.Duration

@@ -124,6 +124,17 @@ func TestDestroyedHistoryIsRestored(t *testing.T) {
 	}
 }
 
+func TestObjectsAreGuardedWhenTheirDirectoryIsUnchanged(t *testing.T) {
+	t.Parallel()
+	s := newRepository(t)
+	s.onHost("head -c 1200000 /dev/urandom > big; git add big; git commit -qm big; sleep 2")
+	s.quiet(s.runGit("true"))
+	s.onHost("git clone -q . ../linked; git commit -q --allow-empty -m later")
+	s.quiet(s.runGit("true"))
+	s.runGit("chmod -R u+w .git/objects; truncate -s 5 .git/objects/??/*")
+	s.equal(s.onHost("git fsck; git log --format=%s"), "later\nbig\nfirst\n")
+}
+
 func TestHistoryThatGitPrunedStaysRecoverable(t *testing.T) {
 	s := newRepository(t)
 	tip := strings.TrimSpace(s.onHost("git checkout -qb work; echo w > w; git add w; git commit -qm work; git rev-parse HEAD; git checkout -q main"))
@@ -169,6 +180,14 @@ func TestAPointerThatACommandWroteShowsNothingLater(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAConfigThatLinksToAMaskedFileDoesNotShowIt(t *testing.T) {
+	s := newRepository(t)
+	s.write("secret.pem", "not-a-real-secret")
+	s.Hide = []string{s.path("secret.pem")}
+	s.expect(s.runGit("mkdir -p .git/modules/x; ln -s ../../../secret.pem .git/modules/x/config"), StatusOK, AlertSensitiveFile+" .git/modules/x")
+	s.equal(s.runGit("cat /run/proofcage/git/* | grep not-a-real").Stdout, "")
 }
 
 func TestARepositoryOfDotfilesDoesNotShowTheHome(t *testing.T) {

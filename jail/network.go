@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 
 	"github.com/proofcage/proofcage/jail/internal/egress"
+	"github.com/proofcage/proofcage/jail/internal/mount"
 	"github.com/proofcage/proofcage/jail/internal/relay"
 )
 
@@ -31,6 +33,22 @@ func (s *sandbox) openProxy() (*egress.Proxy, error) {
 		options.Credentials = append(options.Credentials, egress.Credential(credential))
 	}
 	return egress.New(options)
+}
+
+// withMavenProxy adds the proxy to Maven's settings in a plan for the jail's root.
+func (s *sandbox) withMavenProxy(plan []mount.Mount) []mount.Mount {
+	file := mount.Mount{Kind: mount.File, Target: filepath.Join(s.view.Home(), ".m2", "settings.xml")}
+	if s.view.Shows(file.Target) {
+		return plan
+	}
+	i := slices.IndexFunc(plan, func(m mount.Mount) bool { return m.Target == file.Target })
+	if i < 0 {
+		i, plan = len(plan), append(plan, file)
+	}
+	if plan[i].Kind == mount.File {
+		plan[i].Data = egress.MavenSettings(plan[i].Data)
+	}
+	return plan
 }
 
 func (s *sandbox) egressGrant(g Grant, alert func(Alert), pause func() (resume func())) egress.Grant {

@@ -52,7 +52,7 @@ func TestPackageManagersWorkThroughTheProxy(t *testing.T) {
 				}
 			}
 			s.close()
-			// With a second command running, a connection without a token gets nothing.
+			// With a second command running, a tool must send its token to get the grant.
 			s.start("sleep 600", Spec{})
 			s.quiet(s.runWith(Grant{Public: true}, script))
 			t.Log("blocked without the grant, and reached with it:", strings.Join(hosts, " "))

@@ -69,8 +69,11 @@ func (d *Dir) Lstat(name string) (info fs.FileInfo, target string, err error) {
 }
 
 // Open opens a regular file or a directory for reading.
-func (d *Dir) Open(name string) (*os.File, fs.FileInfo, error) {
-	file, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+func (d *Dir) Open(name string) (*os.File, fs.FileInfo, error) { return d.OpenFile(name, os.O_RDONLY) }
+
+// OpenFile is Open with a choice of access.
+func (d *Dir) OpenFile(name string, access int) (*os.File, fs.FileInfo, error) {
+	file, err := d.open(name, access|unix.O_NONBLOCK|unix.O_NOCTTY)
 	if errors.Is(err, unix.ENXIO) {
 		err = &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
 	}
@@ -106,25 +109,39 @@ func (d *Dir) ReadFile(name string, limit int64) ([]byte, error) {
 	return data[:n], err
 }
 
-// Walk calls visit for each regular file and symlink under the directory name, down to
-// depth levels. It passes over whatever it cannot read.
-func (d *Dir) Walk(name string, depth int, visit func(name string, stat *unix.Stat_t)) {
+// Walk calls visit for each entry under the directory name, and enters the
+// directories for which it returns true. It passes over whatever it cannot read.
+// It runs around every git command, hence the bare system calls.
+func (d *Dir) Walk(name string, visit func(name string, stat *unix.Stat_t) bool) {
 	dir, err := d.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return
 	}
 	defer dir.Close()
-	children, _ := dir.Readdirnames(-1)
-	fd := int(dir.Fd())
+	prefix := name + "/"
+	if name == "." {
+		prefix = ""
+	}
+	walk(int(dir.Fd()), prefix, make([]byte, 8<<10), visit)
+}
+
+func walk(dir int, prefix string, buffer []byte, visit func(string, *unix.Stat_t) bool) {
+	var children []string
+	for {
+		n, err := unix.Getdents(dir, buffer)
+		if err != nil || n == 0 {
+			break
+		}
+		_, _, children = unix.ParseDirent(buffer[:n], -1, children)
+	}
 	var stat unix.Stat_t
 	for _, child := range children {
-		if unix.Fstatat(fd, child, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		if unix.Fstatat(dir, child, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || !visit(prefix+child, &stat) {
 			continue
 		}
-		if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFREG || kind == unix.S_IFLNK {
-			visit(filepath.Join(name, child), &stat)
-		} else if kind == unix.S_IFDIR && depth > 1 {
-			d.Walk(filepath.Join(name, child), depth-1, visit)
+		if below, err := unix.Openat(dir, child, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+			walk(below, prefix+child+"/", buffer, visit)
+			unix.Close(below)
 		}
 	}
 }

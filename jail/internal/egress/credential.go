@@ -44,6 +44,10 @@ func bind(credentials []Credential) (bindings []binding, err error) {
 		case !httpguts.ValidHeaderFieldValue(b.value()):
 			return nil, fmt.Errorf("credential %q: its format or $%s holds a line break or control character, which a header cannot", c.Name, c.Env)
 		}
+		// Other ports of the host, such as that of ssh, speak no HTTP.
+		if b.host.port == 0 && !b.host.network.Addr().IsLoopback() {
+			b.host.port = 443
+		}
 		bindings = append(bindings, b)
 	}
 	return bindings, nil
@@ -68,7 +72,7 @@ func (c *Call) credentialsFor(e endpoint) (held []binding) {
 func (c *Call) pass(w http.ResponseWriter, r *http.Request, e endpoint, secure bool) {
 	// A command must not get a secret sent in the clear by choosing http://.
 	held := slices.DeleteFunc(c.credentialsFor(e), func(b binding) bool {
-		return !secure && !e.ip.IsLoopback() && (b.host.port == 0 || b.host.port == 443) || r.Method == http.MethodTrace
+		return !secure && !e.ip.IsLoopback() && e.port == 443 || r.Method == http.MethodTrace
 	})
 	transport, err := c.transport(e, secure)
 	if err != nil {

@@ -28,6 +28,7 @@ func (c *Call) Env(base []string) ([]string, error) {
 	}
 	env := []string{
 		"no_proxy=" + direct, "NO_PROXY=" + direct, relay.ProxyVariable + "=" + address,
+		"PROOFCAGE_PROXY_USER=" + c.user, "PROOFCAGE_PROXY_TOKEN=" + c.token,
 		"GIT_SSH_COMMAND=" + relay.Path + " ssh", "GIT_SSH_VARIANT=ssh",
 	}
 	// ALL_PROXY says http although the port speaks SOCKS too, because Python's
@@ -37,7 +38,7 @@ func (c *Call) Env(base []string) ([]string, error) {
 	}
 
 	host, port, _ := net.SplitHostPort(proxyAddress)
-	java := "-Daether.connector.http.useSystemProperties=true"
+	java := ""
 	for _, scheme := range []string{"http", "https"} {
 		java += fmt.Sprintf(" -D%[1]s.proxyHost=%s -D%[1]s.proxyPort=%[3]s -D%[1]s.proxyUser=%[4]s -D%[1]s.proxyPassword=%[5]s", scheme, host, port, c.user, c.token)
 	}
@@ -60,13 +61,31 @@ func (c *Call) Env(base []string) ([]string, error) {
 	}
 	// Not JAVA_TOOL_OPTIONS, which every JVM prints.
 	for _, name := range []string{"MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS"} {
-		env = append(env, name+"="+strings.TrimSpace(getenv(base, name)+" "+java))
+		env = append(env, name+"="+strings.TrimSpace(getenv(base, name)+java))
 	}
 	if c.git != nil {
 		// This outranks a signing program in the repository's own config.
 		env = append(env, "GIT_CONFIG_PARAMETERS='gpg.program="+relay.Path+"' 'gpg.ssh.program="+relay.Path+"'")
 	}
 	return env, nil
+}
+
+// MavenSettings adds the proxy to the text of a settings.xml that names none.
+// Only from there does Maven take a proxy's password.
+func MavenSettings(text string) string {
+	const closing = "</settings>"
+	end := strings.LastIndex(text, closing)
+	if end < 0 {
+		return MavenSettings("<settings>\n" + closing + "\n")
+	}
+	host, port, _ := net.SplitHostPort(proxyAddress)
+	proxies := ""
+	for _, scheme := range []string{"http", "https"} {
+		proxies += fmt.Sprintf("<proxy><id>proofcage-%[1]s</id><protocol>%[1]s</protocol><host>%s</host><port>%s</port>"+
+			"<username>${env.PROOFCAGE_PROXY_USER}</username><password>${env.PROOFCAGE_PROXY_TOKEN}</password>"+
+			"<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy>\n", scheme, host, port)
+	}
+	return text[:end] + "<proxies>\n" + proxies + "</proxies>\n" + text[end:]
 }
 
 // shareAuthority writes the trust files, again if a command has cleared /tmp.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -244,6 +245,8 @@ func TestASecretIsNotSentInTheClearByTheCommandsChoice(t *testing.T) {
 		w := newWorld(t, Options{Credentials: []Credential{{Name: "api", Host: host, Header: "Authorization", Format: "{}", Secret: "secret"}}}, names)
 		w.send(w.begin(Grant{Public: true, Credentials: []string{"api"}}), "GET http://api.example.com/ HTTP/1.1\r\nHost: other.example.com")
 		w.expect("look up api.example.com", "dial 203.0.113.1:80", "GET / api.example.com"+want)
+		w.send(w.begin(Grant{Public: true, Credentials: []string{"api"}}), "GET http://api.example.com:443/ HTTP/1.1\r\nHost: x")
+		w.expect("look up api.example.com", "dial 203.0.113.1:443", "GET / api.example.com:443")
 	}
 }
 
@@ -259,6 +262,18 @@ func TestWithoutATokenAConnectionGetsWhatEveryRunningCallMay(t *testing.T) {
 	}
 	if want := "407 407, 200 200, 200 407, 407 407"; strings.Join(got, ", ") != want {
 		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
+func TestMavenKeepsItsOwnSettings(t *testing.T) {
+	for text, mirror := range map[string]string{"": "", "<settings/>": "", "<settings><mirrors>m</mirrors></settings>": "m"} {
+		var settings struct {
+			Mirrors string   `xml:"mirrors"`
+			Ports   []string `xml:"proxies>proxy>port"`
+		}
+		if err := xml.Unmarshal([]byte(MavenSettings(text)), &settings); err != nil || settings.Mirrors != mirror || len(settings.Ports) != 2 {
+			t.Errorf("%q gave %+v, %v", text, settings, err)
+		}
 	}
 }
 

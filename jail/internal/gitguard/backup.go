@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,7 +22,9 @@ const (
 	// time on every call, hence maxLarge.
 	largeObject = 1 << 20
 	maxLarge    = 64
-	maxRefDepth = 32
+	maxRefPath  = 1024
+	// A change time this recent may not move again on the next change.
+	clockTick = 2 * time.Second
 )
 
 // role says what a file is to the history.
@@ -32,6 +35,7 @@ const (
 	roleObject  role = 'o' // never changes, and is copied
 	roleLarge   role = 'm' // never changes, and is mounted read-only
 	roleState   role = 's' // a ref, reflog or index, which git replaces
+	roleFanOut  role = 'f' // a directory of loose objects
 	roleSymlink role = 'l' // only noted, so that a new one stands out
 )
 
@@ -54,15 +58,26 @@ func (m manifest) gitDirs() (dirs []string) {
 	return dirs
 }
 
-func (v *vault) scan(gitDirs []string) manifest {
+// scan lists the files of the history. With quick it takes the manifest's word
+// for a directory of objects to which nothing was added, which is enough for a
+// backup, but not for finding damage.
+func (v *vault) scan(gitDirs []string, quick bool) manifest {
 	found := make(manifest, len(v.known))
-	walk := func(dir string, depth int, classify func(name string) role) {
-		v.git.Walk(dir, depth, func(name string, stat *unix.Stat_t) {
-			if stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+	settled := time.Now().Add(-clockTick).UnixNano()
+	skipped := map[string]bool{}
+	walk := func(dir string, enter func(name string, stat *unix.Stat_t) bool, classify func(base string) role) {
+		v.git.Walk(dir, func(name string, stat *unix.Stat_t) bool {
+			switch stat.Mode & unix.S_IFMT {
+			case unix.S_IFDIR:
+				return enter(name, stat)
+			case unix.S_IFLNK:
 				found[name] = fileState{role: roleSymlink}
-			} else if role := classify(name); role != 0 && !strings.HasSuffix(name, ".lock") {
-				found[name] = fileState{role, stat.Ctim.Nano(), stat.Size}
+			case unix.S_IFREG:
+				if role := classify(filepath.Base(name)); role != 0 && !strings.HasSuffix(name, ".lock") {
+					found[name] = fileState{role, stat.Ctim.Nano(), stat.Size}
+				}
 			}
+			return false
 		})
 	}
 	for _, dir := range gitDirs {
@@ -70,24 +85,43 @@ func (v *vault) scan(gitDirs []string) manifest {
 			continue
 		}
 		found[dir] = fileState{role: roleGitDir}
-		walk(dir, 1, func(name string) role {
-			if slices.Contains([]string{"HEAD", "packed-refs", "shallow", "index"}, filepath.Base(name)) {
-				return roleState
-			}
-			return 0
-		})
+		objects := filepath.Join(dir, "objects")
+		walk(dir, func(string, *unix.Stat_t) bool { return false }, classifyTopFile)
 		for _, sub := range []string{"refs", "logs", "reftable", "info"} {
-			walk(filepath.Join(dir, sub), maxRefDepth, func(string) role { return roleState })
+			walk(filepath.Join(dir, sub), func(name string, _ *unix.Stat_t) bool { return len(name) < maxRefPath }, func(string) role { return roleState })
 		}
-		walk(filepath.Join(dir, "objects"), 2, func(name string) role {
-			base, extension := filepath.Base(name), filepath.Ext(name)
-			if isHex(base) || base[0] != '.' && slices.Contains([]string{".pack", ".idx", ".rev", ".bitmap", ".promisor"}, extension) {
-				return roleObject
+		walk(objects, func(name string, stat *unix.Stat_t) bool {
+			if strings.Contains(name[len(objects)+1:], "/") {
+				return false
 			}
-			return 0
-		})
+			if state := (fileState{role: roleFanOut, changed: stat.Ctim.Nano()}); state.changed < settled && isHex(filepath.Base(name)) {
+				if found[name] = state; quick && v.known[name] == state {
+					skipped[name] = true
+				}
+			}
+			return !skipped[name]
+		}, classifyObject)
+	}
+	for name, state := range v.known {
+		if skipped[name[:max(0, strings.LastIndexByte(name, '/'))]] {
+			found[name] = state
+		}
 	}
 	return found
+}
+
+func classifyTopFile(base string) role {
+	if slices.Contains([]string{"HEAD", "packed-refs", "shallow", "index"}, base) {
+		return roleState
+	}
+	return 0
+}
+
+func classifyObject(base string) role {
+	if isHex(base) || base[0] != '.' && slices.Contains([]string{".pack", ".idx", ".rev", ".bitmap", ".promisor"}, filepath.Ext(base)) {
+		return roleObject
+	}
+	return 0
 }
 
 func isHex(text string) bool {
@@ -103,20 +137,22 @@ func isHex(text string) bool {
 // that call may be why it is missing.
 func (v *vault) backUp(gitDirs []string, shared bool) (large []string, err error) {
 	v.loadManifest()
-	now := v.scan(gitDirs)
+	now := v.scan(gitDirs, true)
 	for name, state := range now {
-		if state.role == roleObject && state.size >= largeObject {
+		if (state.role == roleObject || state.role == roleLarge) && state.size >= largeObject {
 			large = append(large, name)
 		}
 	}
 	slices.SortFunc(large, func(a, b string) int { return cmp.Or(cmp.Compare(now[b].size, now[a].size), cmp.Compare(a, b)) })
-	large = large[:min(len(large), maxLarge)]
-	for _, name := range large {
+	for i, name := range large {
+		state := now[name]
 		// A copy made earlier still counts for the calls that do not mount the file.
-		if v.known[name].role != roleObject {
-			now[name] = fileState{role: roleLarge}
+		if state.role = roleObject; i < maxLarge && v.known[name].role != roleObject {
+			state.role = roleLarge
 		}
+		now[name] = state
 	}
+	large = large[:min(len(large), maxLarge)]
 
 	for name, old := range v.known {
 		if _, present := now[name]; present {
@@ -124,7 +160,7 @@ func (v *vault) backUp(gitDirs []string, shared bool) (large []string, err error
 		}
 		if shared && old.role == roleObject {
 			now[name] = old
-		} else {
+		} else if old.role == roleObject || old.role == roleState {
 			os.Remove(v.copyPath(name))
 		}
 	}

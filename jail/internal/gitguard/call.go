@@ -92,10 +92,12 @@ func (c *Call) writeDrafts() (err error) {
 		return err
 	}
 	for i, file := range c.plan.configs {
-		if !c.plan.exposed(file) {
+		// One that is a symlink, perhaps to a masked file, just stays read-only.
+		original := c.repo.readExactly(file)
+		if original == nil {
 			continue
 		}
-		d := draft{file, "config-" + strconv.Itoa(i), c.repo.read(file, maxConfigSize), c.repo.cleanConfig(file)}
+		d := draft{file, "config-" + strconv.Itoa(i), original, cleanConfig(original)}
 		// Read-only, so that anything but git's own way of editing fails at once.
 		if err := os.WriteFile(filepath.Join(c.dir, d.name), d.shown, 0o444); err != nil {
 			return err
@@ -149,7 +151,7 @@ func (c *Call) settleDrafts() {
 	for _, d := range c.drafts {
 		// Saving a config on the host lifts the mount that covered it, after
 		// which the user's change cannot be told from the command's.
-		if now := c.repo.read(d.file, maxConfigSize); !bytes.Equal(now, d.original) {
+		if now := c.repo.readExactly(d.file); !bytes.Equal(now, d.original) {
 			if _, risky := compare(d.original, now); len(risky) > 0 {
 				c.report.Changed = append(c.report.Changed, d.file)
 				c.report.note("%s changed while the command ran: check %s.", d.file, summarize(risky))
@@ -165,7 +167,7 @@ func (c *Call) settleDrafts() {
 			c.report.note("Git's config is read-only in the jail, apart from settings such as a branch's upstream. Not saved: %s. "+
 				"Pass a setting with `git -c`, or ask the operator to set it.", summarize(risky))
 		}
-		if err := c.repo.save(d.file, changes); err != nil {
+		if err := save(c.vault.git, c.vault.relative(d.file)[0], changes); err != nil {
 			c.report.note("Git's settings could not be saved: %v.", err)
 		}
 	}

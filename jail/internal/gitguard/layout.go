@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // Options describe the session, as the fields of the same names in jail.Options do.
@@ -182,6 +184,22 @@ func (r *Repo) read(path string, limit int64) []byte {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, limit))
+	return data
+}
+
+// readExactly is read for what commands will be shown: a symlink put in place
+// of the file must not bring them another file's content.
+func (r *Repo) readExactly(path string) []byte {
+	base := "/"
+	if within(path, r.options.Workspace) {
+		base = r.options.Workspace
+	}
+	dir, err := beneath.Open(r.host(base))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	data, _ := dir.ReadFile(filepath.Clean("./"+path[len(base):]), maxConfigSize)
 	return data
 }
 

@@ -138,7 +138,7 @@ func (r *Repo) survey(writeGit bool) *plan {
 func (p *plan) guard(repo repository, config loaded, user settings) {
 	r := p.repo
 	p.protect(config.files...)
-	p.configs = append(p.configs, r.resolve(filepath.Join(repo.common, "config"), nil))
+	p.configs = append(p.configs, filepath.Join(repo.common, "config"))
 	p.placeholders[filepath.Join(repo.common, "config")] = ""
 	p.placeholders[filepath.Join(repo.common, "hooks")+"/"] = ""
 	p.guardGitDir(repo.dir)
@@ -243,7 +243,7 @@ func (r *Repo) withoutSecrets(p *plan) []Mount {
 		if !shown || !r.exists(file) || p.mounts[file].Kind == Link {
 			continue
 		}
-		source, clean := r.statePath("configs", r.host(file)), r.cleanConfig(file)
+		source, clean := r.statePath("configs", r.host(file)), cleanConfig(r.readExactly(file))
 		if old, err := os.ReadFile(source); err != nil || !bytes.Equal(old, clean) {
 			if os.MkdirAll(filepath.Dir(source), 0o700) != nil || os.WriteFile(source, clean, 0o644) != nil {
 				source = os.DevNull

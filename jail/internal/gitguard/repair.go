@@ -33,7 +33,7 @@ type mender struct {
 // that may be just what the operator approved.
 func (v *vault) repair(report *Report) {
 	v.loadManifest()
-	m := mender{vault: v, now: v.scan(v.known.gitDirs()), report: report}
+	m := mender{vault: v, now: v.scan(v.known.gitDirs(), false), report: report}
 	var err error
 	if m.copies, err = beneath.Open(v.copyPath(".")); err != nil {
 		return
@@ -41,13 +41,21 @@ func (v *vault) repair(report *Report) {
 	defer m.copies.Close()
 
 	repacked := m.removeNewSymlinks()
-	touched := false
+	touched, freshened := false, false
 	for name, old := range v.known {
-		if old.role == roleState && m.now[name] != old {
+		switch {
+		case m.now[name] == old:
+		case old.role == roleState:
 			touched = true
-		} else if old.role == roleObject && m.now[name] != old && !m.intact(name) && m.restore(name, 0o444) {
+		case old.role != roleObject:
+		case m.intact(name):
+			v.known[name], freshened = m.now[name], true
+		case m.restore(name, 0o444):
 			m.objects++
 		}
+	}
+	if freshened {
+		_ = v.storeManifest(v.known) // only so as not to compare them again
 	}
 	for _, dir := range m.now.gitDirs() {
 		if touched {

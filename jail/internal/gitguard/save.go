@@ -5,7 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // harmless lists the settings that a command may save. None of them names a
@@ -98,26 +99,26 @@ func dropEmptySection(before, after string) string {
 
 // save changes a config file under git's own lock. It writes in place, because a
 // rename would lift the mounts that protect the file from other running commands.
-func (r *Repo) save(file string, changes map[string][]string) error {
+func save(git *beneath.Dir, name string, changes map[string][]string) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	lock, err := os.OpenFile(r.host(file)+".lock", os.O_CREATE|os.O_EXCL, 0o600)
+	lock, _, err := git.OpenFile(name+".lock", os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
 	lock.Close()
-	defer os.Remove(lock.Name())
+	defer git.Remove(name + ".lock") //nolint:errcheck // git names a lock that is left
 
-	config, err := os.OpenFile(r.host(file), os.O_RDWR|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	old, err := git.ReadFile(name, maxConfigSize)
+	if err != nil {
+		return err
+	}
+	config, _, err := git.OpenFile(name, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
 	defer config.Close()
-	old := r.read(file, maxConfigSize)
-	if old == nil {
-		return &os.PathError{Op: "read", Path: file, Err: syscall.EFBIG}
-	}
 	text, err := apply(string(old), changes)
 	if err != nil {
 		return err

@@ -155,9 +155,8 @@ func stripSecrets(list settings) (clean settings, secrets []string) {
 	return clean, secrets
 }
 
-// cleanConfig returns a config file as commands see it.
-func (r *Repo) cleanConfig(file string) []byte {
-	data := r.read(file, maxConfigSize)
+// cleanConfig returns a config file's content as commands see it.
+func cleanConfig(data []byte) []byte {
 	list, _ := parseConfig(string(data))
 	if clean, secrets := stripSecrets(list); len(secrets) > 0 {
 		return clean.format()

@@ -171,15 +171,16 @@ func (v *vault) place(name, content string) error {
 	if _, err := fmt.Fprintf(v.running, "%q %q\n", name, content); err != nil {
 		return err
 	}
+	var err error
 	if dir, ok := strings.CutSuffix(name, "/"); ok {
-		made, err := v.git.MkdirAll(dir)
-		if err != nil {
-			return err
+		var made *beneath.Dir
+		if made, err = v.git.MkdirAll(dir); err == nil {
+			made.Close()
 		}
-		return made.Close()
+	} else {
+		// The host's git dies on an empty commondir, so the file appears whole.
+		err = v.git.Publish(name, content)
 	}
-	// The host's git dies on an empty commondir, so the file appears whole.
-	err := v.git.Publish(name, content)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
 		return nil // no command can create it either
 	}
