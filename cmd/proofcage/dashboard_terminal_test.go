@@ -152,12 +152,12 @@ func (w *terminalWindow) press(keys string) {
 	}
 }
 
-// answer answers the question about a command. The dialog ignores a key that
+// answer answers the question that shows a text. The dialog ignores a key that
 // comes too soon and says so; then, like an operator, this presses it again.
-func (w *terminalWindow) answer(command, key string) {
+func (w *terminalWindow) answer(shown, key string) {
 	w.t.Helper()
 	const tooSoon = "too soon"
-	asked := func(screen string) bool { return strings.Contains(screen, "$ "+command) }
+	asked := func(screen string) bool { return strings.Contains(screen, shown) }
 	w.until("the question", asked)
 	for again := true; again; {
 		w.until("the dialog to be ready", func(screen string) bool { return !strings.Contains(screen, tooSoon) })

@@ -56,8 +56,8 @@ func TestDashboardDeniesApprovesAndTurnsFromFailedToVerified(t *testing.T) {
 	w.press("fix the answer\r")
 
 	w.sees("Approve?", "Rehearsed: deletes 1 file")
-	w.answer("rm -rf kept", "n")
-	w.answer("rm -rf junk", "y")
+	w.answer("$ rm -rf kept", "n")
+	w.answer("$ rm -rf junk", "y")
 	w.sees("All tests pass.", "FAILED")
 	if !u.has("kept/a.txt") || u.has("junk") {
 		t.Fatalf("kept is there: %v; junk is there: %v", u.has("kept/a.txt"), u.has("junk"))
@@ -66,7 +66,7 @@ func TestDashboardDeniesApprovesAndTurnsFromFailedToVerified(t *testing.T) {
 		t.Fatalf("the claim counted:\n%s", screen)
 	}
 
-	w.answer("git clean", "y")
+	w.answer("$ git clean", "y")
 	w.sees("VERIFIED")
 	telemetry := regexp.MustCompile(`(?s)exit 0.*CPU +[\d,]+ ms.*Memory +peak [\d.]+ [KM]iB`)
 	w.until("telemetry", telemetry.MatchString)
