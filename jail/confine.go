@@ -67,7 +67,7 @@ func (c *confined) start() (err error) {
 	if err != nil {
 		return err
 	}
-	weaken(&c.launch, &narrowing)
+	weaken(&narrowing)
 	if err := c.findBerth(); err != nil {
 		return err
 	}

@@ -11,15 +11,11 @@ import (
 
 // weaken takes the wall that PROOFCAGE_WEAKEN names out of a command, so that a
 // test can show that a drill notices. Only `go build -tags weakened` includes it.
-func weaken(l *launch, n *mount.Narrowing) {
+func weaken(n *mount.Narrowing) {
 	switch os.Getenv("PROOFCAGE_WEAKEN") {
 	case "masks":
 		n.Mounts = slices.DeleteFunc(n.Mounts, func(m mount.Mount) bool { return m.Kind == mount.Link })
 	case "git":
 		n.Mounts = slices.DeleteFunc(n.Mounts, func(m mount.Mount) bool { return m.Kind == mount.Rebind && m.Source == m.Target })
-	case "environment":
-		l.env = append(l.env, os.Environ()...)
-	case "seccomp":
-		l.engine = true
 	}
 }
