@@ -56,3 +56,19 @@ func TestTheReferenceFilesystemServerWorksThroughAnApproval(t *testing.T) {
 		})
 	}
 }
+
+func TestAnMCPCallWaitsForTheOperatorInTheDashboard(t *testing.T) {
+	needTool(t, "mcp-server-filesystem")
+	t.Parallel()
+	u := newUser(t)
+	u.configure(filesystemServer)
+	w, _ := u.pairing(callTool("files__write_file", map[string]any{"path": "notes.txt", "content": "by MCP"}))
+	w.press("take notes\r")
+	if w.sees("Approve?", `"content":"by MCP"`); u.has("notes.txt") {
+		t.Fatal("the call did not wait")
+	}
+	w.answer("call files__write_file", "y")
+	if w.sees("VERIFIED"); u.read("notes.txt") != "by MCP" {
+		t.Errorf("notes.txt holds %q", u.read("notes.txt"))
+	}
+}
