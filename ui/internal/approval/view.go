@@ -71,7 +71,7 @@ func facts(t *paint.Theme, q event.Pending, home string, width int) []string {
 	out = append(out, t.Fact("Why", t.Plain, q.Reason, width)...)
 	out = append(out, t.Fact("Grants", t.Plain, strings.Join(q.Grants, "\n"), width)...)
 	if q.Scope != "" {
-		out = append(out, t.Fact("Scope", t.Plain, "s and a allow: "+q.Scope, width)...)
+		out = append(out, t.Fact("Scope", t.Plain, "[s] and [a] allow "+q.Scope, width)...)
 	}
 	r := q.Rehearsal
 	if r == nil {
