@@ -291,20 +291,28 @@ func BenchmarkDecision(b *testing.B) {
 			commands = append(commands, listed...)
 		}
 	}
-	var times []time.Duration
+	times := make([][]time.Duration, len(commands))
 	for b.Loop() {
-		for i := range 30_000 {
+		for i := range 9 * len(commands) {
 			request := run(commands[i%len(commands)])
 			start := time.Now()
 			p.Decide(config.ModePair, nil, request)
-			times = append(times, time.Since(start))
+			times[i%len(commands)] = append(times[i%len(commands)], time.Since(start))
 		}
 	}
-	slices.Sort(times)
-	p99 := times[len(times)*99/100]
-	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "p50-µs")
-	b.ReportMetric(float64(p99.Microseconds()), "p99-µs")
-	b.ReportMetric(p99.Seconds()*1000, "p99/1ms")
+	percentile := func(times []time.Duration, n int) time.Duration {
+		slices.Sort(times)
+		return times[len(times)*n/100]
+	}
+	var medians []time.Duration
+	for _, each := range times {
+		medians = append(medians, percentile(each, 50))
+	}
+	all := slices.Concat(times...)
+	b.ReportMetric(percentile(all, 50).Seconds()*1e6, "p50-µs")
+	b.ReportMetric(percentile(all, 99).Seconds()*1e3, "p99/1ms")
+	// On a busy machine the figure above measures the scheduler, and this one does not.
+	b.ReportMetric(percentile(medians, 99).Seconds()*1e3, "p99-of-medians/1ms")
 }
 
 // soundness returns a check that a decision is well formed, and that approving

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/jail"
 )
 
 const (
@@ -100,6 +101,9 @@ func run(ctx context.Context, o Options, variantAt func(int, *world) variant) (R
 		}
 	}
 	workers := min(2*runtime.GOMAXPROCS(0), maxWorkers) // Each spends half its time waiting.
+	if o.Config.Jail.Tier == string(jail.TierMicroVM) {
+		workers = max(1, workers/4) // Each keeps two guests busy: one running, one booting.
+	}
 	batch := min(perSession, max(1, (o.End-o.First+workers-1)/workers))
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
