@@ -29,7 +29,7 @@ func (s *site) cold(argv ...string) func() {
 // BenchmarkGVisorStart compares a cold start with runsc's own. The target is 1.3.
 func BenchmarkGVisorStart(b *testing.B) {
 	s := tierBenchSite(b, TierGVisor)
-	compare(b, "x-engine", 21, 50*time.Millisecond, s.cold("true"), s.bare("runsc", "--rootless", "--network=none", "do", "/bin/true"))
+	compare(b, "x-engine", 21, 50*time.Millisecond, s.cold("true"), s.bare("runsc", "--rootless", "--ignore-cgroups", "--network=none", "do", "/bin/true"))
 }
 
 // BenchmarkMicroVMStart compares a cold start with the same machine and kernel,
