@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/proofcage/proofcage/jail/internal/guest"
@@ -24,7 +24,8 @@ type hosted struct {
 	launch launch
 	// idle is what the engine used before there was a command.
 	idle Usage
-	stop func()
+	// stopped is set once the supervisor has asked for the end.
+	stopped atomic.Bool
 
 	// ending is written until done is closed.
 	ending ending
@@ -33,10 +34,6 @@ type hosted struct {
 
 func (s *sandbox) runInGuest(v *vessel, l launch) execution {
 	h := &hosted{vessel: v, launch: l, idle: v.engine.measure(), done: make(chan struct{})}
-	h.stop = sync.OnceFunc(func() {
-		go v.agent.Kill()
-		time.AfterFunc(killGrace, v.engine.kill)
-	})
 	alert := h.alert
 	v.alert.Store(&alert)
 	command := guest.Command{
@@ -108,7 +105,7 @@ func (h *hosted) sampled(usage guest.Usage) {
 	if usage.OutOfProcesses {
 		// A fork loop would otherwise sit at the limit until its time is up.
 		h.alert(Alert{Code: AlertProcesses})
-		h.stop()
+		h.kill()
 	}
 }
 
@@ -123,8 +120,8 @@ func (h *hosted) follow(wait func() (int, error)) {
 	switch {
 	case err == nil:
 		h.ending.exitCode = code
-	case h.ending.outOfMemory:
-		// The host killed the engine, and the command with it.
+	case h.ending.outOfMemory || h.stopped.Load():
+		// The kernel or the supervisor killed the engine, and the command with it.
 		h.ending.exitCode = exitKilled
 	default:
 		h.ending.err = cmp.Or(h.ending.err, fmt.Errorf("%w: %s", err, h.console()))
@@ -162,7 +159,12 @@ func (h *hosted) usage() Usage {
 	return usage
 }
 
-func (h *hosted) kill() { h.stop() }
+func (h *hosted) kill() {
+	if !h.stopped.Swap(true) {
+		go h.agent.Kill()
+		time.AfterFunc(killGrace, h.engine.kill)
+	}
+}
 
 func (h *hosted) wait() ending {
 	<-h.done

@@ -70,6 +70,8 @@ func (m Machine) Args() []string {
 		"console=ttyS0", "loglevel=1", "panic=-1", "reboot=t",
 		// Self-tests and probes for hardware that is not there only slow the boot.
 		"cryptomgr.notests", "no_timer_check", "pci=off", "i8042.nokbd", "i8042.noaux", "audit=0",
+		// An allocation larger than the machine must meet the limit, and its alert, like any other.
+		"sysctl.vm.overcommit_memory=1",
 		// A small table makes /proc/net/tcp quick to read.
 		"thash_entries=2048",
 	}
