@@ -52,9 +52,8 @@ func (c *Call) serveRelay(w http.ResponseWriter, r *http.Request) {
 func (c *Call) sign(body io.Reader) (signature relay.Signature, err error) {
 	g := c.git
 	if g == nil {
-		const advice = "Signing with the user's key needs approval: run the git command again with -S (a tag: -s)."
-		c.hint(advice)
-		return signature, errors.New(advice)
+		c.hint("To ask for the user's signing key, run the git command again with -S (a tag: -s).")
+		return signature, errors.New("signing with the user's key needs approval")
 	}
 	object, err := io.ReadAll(body)
 	if err != nil {

@@ -45,15 +45,6 @@ func (list settings) get(key string) string {
 	return ""
 }
 
-func (list settings) all(key string) (values []string) {
-	for _, s := range list {
-		if s.key == key {
-			values = append(values, s.value)
-		}
-	}
-	return values
-}
-
 func (list settings) enabled(key string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(list.get(key)))
 }
