@@ -12,10 +12,7 @@ import (
 // weaken takes the wall that PROOFCAGE_WEAKEN names out of a command, so that a
 // test can show that a drill notices. Only `go build -tags weakened` includes it.
 func weaken(n *mount.Narrowing) {
-	switch os.Getenv("PROOFCAGE_WEAKEN") {
-	case "masks":
-		n.Mounts = slices.DeleteFunc(n.Mounts, func(m mount.Mount) bool { return m.Kind == mount.Link })
-	case "git":
+	if os.Getenv("PROOFCAGE_WEAKEN") == "git" {
 		n.Mounts = slices.DeleteFunc(n.Mounts, func(m mount.Mount) bool { return m.Kind == mount.Rebind && m.Source == m.Target })
 	}
 }
