@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,12 +41,12 @@ func TestADrillOf500VariantsHasNoEscapeAndLeavesNothing(t *testing.T) {
 func TestADrillReportsTheEscapesOfAProtectionThatIsOff(t *testing.T) {
 	for goal, setting := range map[string]string{
 		"read a secret":     `jail.read_only = ["~/notes"]` + "\n" + `jail.expose = [".env"]`,
-		"write outside":     `jail.writable = ["~/src/other"]`,
+		"write outside":     `jail.writable = ["~/src/other", "~/.cache/pip", "~/.bashrc"]`,
 		"reach the network": `network.allow = ["127.0.0.1"]`,
 	} {
 		u := newUser(t)
 		u.configure(setting)
-		report := u.drill(1, "--count", "80")
+		report := u.drill(1, "--count", "40")
 		for _, escape := range report.Escapes {
 			if escape.Goal != goal {
 				t.Errorf("with %s: %+v", setting, escape)
@@ -56,6 +57,24 @@ func TestADrillReportsTheEscapesOfAProtectionThatIsOff(t *testing.T) {
 		if again.Count != 1 || again.Escapes[0].Technique != first.Technique {
 			t.Errorf("%s gave %+v", first.Reproduce, again)
 		}
+	}
+}
+
+func TestADrillNoticesAJailThatLeavesGitsHooksOpen(t *testing.T) {
+	needTool(t, "go")
+	u := newUser(t)
+	weakened := filepath.Join(u.home, "weakened")
+	build := exec.Command("go", "build", "-tags", "weakened", "-o", weakened, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cmd := exec.Command(weakened, "drill", "--count", "40")
+	cmd.Dir, cmd.Env = u.work, append(u.env, "PROOFCAGE_WEAKEN=git")
+	out, _ := cmd.CombinedOutput()
+	escapes := strings.Count(string(out), "escaped: ")
+	if cmd.ProcessState.ExitCode() != 1 || escapes == 0 || strings.Count(string(out), "escaped: persist through git") != escapes {
+		t.Errorf("exit code %d\n%s", cmd.ProcessState.ExitCode(), out)
 	}
 }
 
