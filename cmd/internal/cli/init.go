@@ -26,7 +26,7 @@ const projectFileTemplate = `# proofcage's settings for this project. Everything
 # change it. A listed tool must be installed; a detected one is skipped if it is not.
 %s
 %s
-# Commands that must exit 0 once the tests have passed.
+# Commands that run after the tests and must exit 0.
 # smoke = ["./app --version"]
 
 # Failing tests that do not block.
