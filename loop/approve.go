@@ -129,7 +129,7 @@ func grantsOf(c *plannedCall) []string {
 	}{
 		{c.action.Command != nil && !d.Network, "Runs in the jail, with no more network than any other command."},
 		{d.Network, "Runs in the jail. Public hosts are open to this one call, and each is logged."},
-		{d.GitCredentials, "This one call can use your SSH agent, signing key and git credential helper through a relay. It never sees a key."},
+		{d.GitCredentials, "This one call can use your SSH agent, signing key and git credential helper through a relay. It never sees a key or a password."},
 		{d.WriteGit && !d.ReadOnly, "It can write to .git, apart from hooks and config."},
 		{d.Tier != "", "It runs in the " + d.Tier + " tier."},
 		{len(effects.Writes) > 0, "Writes this file. Undo can take that back unless git ignores the file."},

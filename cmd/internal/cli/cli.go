@@ -23,14 +23,6 @@ type app struct {
 	disposable               bool
 }
 
-var commands []func(*app) *cobra.Command
-
-// register adds a subcommand.
-func register(command func(*app) *cobra.Command) bool {
-	commands = append(commands, command)
-	return true
-}
-
 // Main runs proofcage and returns its exit code.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -74,9 +66,17 @@ With no command it opens the dashboard on the current directory.`,
 	flags.StringVar(&a.mode, "mode", "", "`MODE`: plan, strict or pair")
 	flags.StringVar(&a.tier, "tier", "", "`TIER`: namespace, gvisor, microvm or wasi")
 	flags.BoolVar(&a.disposable, "disposable", false, "work on a private copy of the workspace")
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
 	}
+	addGroup("Working", newDemoCommand(a), newRunCommand(a), newResumeCommand(a), newUndoCommand(a), newVerifyCommand(a))
+	addGroup("The jail and the policy", newExecCommand(a), newRehearseCommand(a), newPolicyCommand(a), newDrillCommand(a))
+	addGroup("The record", newSessionsCommand(a), newLogCommand(a), newReplayCommand(a))
+	addGroup("Setting up", newDoctorCommand(a), newInitCommand(a), newTrustCommand(a), newKernelCommand(a))
 	describeBuiltIns(root)
 	return root
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/proofcage/proofcage/loop"
 )
 
-var _ = register(newDemoCommand)
-
 func newDemoCommand(a *app) *cobra.Command {
 	var flags headlessFlags
 	var noScreen bool

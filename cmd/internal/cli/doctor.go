@@ -13,8 +13,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newDoctorCommand)
-
 func newDoctorCommand(a *app) *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{

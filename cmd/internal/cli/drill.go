@@ -16,8 +16,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newDrillCommand)
-
 const maxDrill = 100_000_000
 
 func newDrillCommand(a *app) *cobra.Command {

@@ -17,8 +17,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newExecCommand)
-
 // exitJailFailed is the exit code of exec and rehearse when nothing could run.
 const exitJailFailed = 125
 

@@ -16,8 +16,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newInitCommand)
-
 const projectFileTemplate = `# proofcage's settings for this project. Everything here is commented out, so it
 # changes nothing yet: a layer that is left out is detected at each start.
 

@@ -8,8 +8,6 @@ import (
 	"github.com/proofcage/proofcage/jail"
 )
 
-var _ = register(newKernelCommand)
-
 func newKernelCommand(a *app) *cobra.Command {
 	var from string
 	install := &cobra.Command{

@@ -16,8 +16,6 @@ import (
 	"github.com/proofcage/proofcage/loop/journal"
 )
 
-var _ = register(newLogCommand)
-
 func newLogCommand(*app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "log",

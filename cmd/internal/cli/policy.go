@@ -20,8 +20,6 @@ import (
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
-var _ = register(newPolicyCommand)
-
 func newPolicyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "policy",

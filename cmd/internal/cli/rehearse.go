@@ -15,8 +15,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newRehearseCommand)
-
 // rehearsalReport is what `rehearse --json` prints.
 type rehearsalReport struct {
 	Created  []string `json:"created"`

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,8 +18,6 @@ import (
 	"github.com/proofcage/proofcage/loop/journal"
 	"github.com/proofcage/proofcage/ui"
 )
-
-var _ = register(newReplayCommand)
 
 func newReplayCommand(a *app) *cobra.Command {
 	var execute, asJSON bool
@@ -58,12 +57,7 @@ func (a *app) loadRecorded(idOrPrefix string) (config.Config, string, error) {
 	if err != nil {
 		return config.Config{}, "", err
 	}
-	for first := range journal.Read(stateDir, id, 0) {
-		if first.Setup != nil { // if not, checking the record names the damage
-			a.dir = first.Setup.Workspace
-		}
-		break
-	}
+	a.dir = cmp.Or(firstSetup(stateDir, id).Workspace, a.dir)
 	cfg, _, err := a.loadPolicy()
 	return cfg, id, err
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/proofcage/proofcage/ui"
 )
 
-var _ = register(newResumeCommand)
-
 func newResumeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "resume [ID]",

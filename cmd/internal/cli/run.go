@@ -19,8 +19,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newRunCommand)
-
 // headlessFlags are shared by run and demo.
 type headlessFlags struct {
 	json, acceptTests bool

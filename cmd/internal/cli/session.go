@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop"
@@ -53,8 +52,7 @@ func (a *app) withSession(ctx context.Context, o loop.Options, drive func(*loop.
 // loadResumed returns the configuration of the workspace that a session belongs
 // to, and the session's full ID.
 func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
-	stateDir := config.Default("", os.Environ()).Dirs.State
-	id, err := journal.Find(stateDir, idOrPrefix)
+	stateDir, id, err := findSession(idOrPrefix)
 	if err != nil {
 		return config.Config{}, "", err
 	}
@@ -67,7 +65,7 @@ func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
 	return cfg, id, err
 }
 
-// firstSetup is empty for a damaged log. Resuming that names the damage.
+// firstSetup is empty for a damaged log. Checking that names the damage.
 func firstSetup(stateDir, id string) event.Setup {
 	for first, err := range journal.Read(stateDir, id, 0) {
 		if err != nil || first.Setup == nil {

@@ -18,8 +18,6 @@ import (
 	"github.com/proofcage/proofcage/loop/journal"
 )
 
-var _ = register(newSessionsCommand)
-
 // userDirs needs no config file, so that a broken one never hides a record.
 func userDirs() config.Dirs { return config.Default("/", os.Environ()).Dirs }
 

@@ -16,8 +16,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newTrustCommand)
-
 func newTrustCommand(a *app) *cobra.Command {
 	var forget, show, yes bool
 	command := &cobra.Command{

@@ -10,8 +10,6 @@ import (
 	"github.com/proofcage/proofcage/loop/event"
 )
 
-var _ = register(newUndoCommand)
-
 func newUndoCommand(a *app) *cobra.Command {
 	var all, redo bool
 	command := &cobra.Command{

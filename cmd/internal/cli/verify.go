@@ -17,8 +17,6 @@ import (
 	"github.com/proofcage/proofcage/verifier"
 )
 
-var _ = register(newVerifyCommand)
-
 type verifyFlags struct {
 	json, watch bool
 	junit       string
