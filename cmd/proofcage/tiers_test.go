@@ -131,14 +131,15 @@ func TestTheDemoEndsVerifiedUnderGVisor(t *testing.T) {
 
 func TestAPythonFixEndsVerifiedInTheMicroVM(t *testing.T) {
 	soak(t)
-	needTool(t, "python3")
+	needTool(t, "/usr/bin/python3")
 	u := withEngines(t)
-	u.write("pyproject.toml", "[project]\nname = \"sums\"\nversion = \"1\"\n")
+	// The linters that would be detected take minutes under emulation.
+	u.write(".proofcage.toml", "[verify]\nstatic = [\"/usr/bin/python3 -m py_compile sums.py\"]\ntests = [\"/usr/bin/python3 -m unittest\"]\n")
 	u.write("sums.py", "def add(a, b):\n    return a - b\n")
 	u.write("test_sums.py", "import unittest\nfrom sums import add\n\nclass Sums(unittest.TestCase):\n    def test_add(self):\n        self.assertEqual(add(1, 2), 3)\n")
 	u.use(newModelServer(t, runCommand("sed -i 's/a - b/a + b/' sums.py")))
 	stdout, stderr, code := u.run("run", "--tier", "microvm", "make the test pass")
-	if code != 0 || !strings.Contains(stdout, "software emulation") || !strings.Contains(stdout, "1 passed") {
+	if code != 0 || !strings.Contains(stdout, "software emulation") || !strings.Contains(stdout, "outcome: verified") {
 		t.Errorf("exit code %d: %s%s", code, stdout, stderr)
 	}
 }
