@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/proofcage/proofcage/jail"
 )
@@ -99,8 +99,9 @@ func Diff(file string, before, after jail.OverlayFile) string {
 		to = "/dev/null"
 	}
 	if isText(before.Data) && isText(after.Data) && len(before.Data)+len(after.Data) <= maxDiffed {
-		if diff := udiff.Unified(from, to, string(before.Data), string(after.Data)); diff != "" {
-			return diff
+		// The first line only repeats the names.
+		if _, unified, _ := strings.Cut(string(diff.Diff(from, before.Data, to, after.Data)), "\n"); unified != "" {
+			return unified
 		}
 	}
 	return fmt.Sprintf("--- %s\n+++ %s\n(not shown as text: %d bytes before, %d after)\n", from, to, len(before.Data), len(after.Data))
