@@ -78,8 +78,10 @@ func (s *sandbox) open() (err error) {
 		findCgroups()
 	}
 	s.cell, err = s.startCell()
-	// A workspace that is refused is the first thing to hear of.
-	if err := cmp.Or(s.plan(), err); err != nil {
+	// A workspace that is refused is the first thing to hear of, and then a machine that refuses.
+	if unplanned := s.plan(); errors.Is(unplanned, ErrRefused) {
+		return unplanned
+	} else if err := cmp.Or(err, unplanned); err != nil {
 		return err
 	}
 	if s.options.CacheDir != "" {
