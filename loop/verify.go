@@ -68,9 +68,7 @@ func (s *Session) runChecks(ctx context.Context, a *agent, grant jail.Grant) (ve
 	round := s.log.state().Round + 1
 	id := fmt.Sprintf("v%d", round)
 	s.log.emit(event.Event{Type: event.VerifyStarted, Agent: a.name, CallID: id, Round: round})
-	if s.log.sync(); ctx.Err() != nil {
-		return verifier.Report{}, context.Cause(ctx)
-	}
+	s.log.sync() // if that fails, ctx is done and no check starts
 
 	checks, running := s.newCommand(ctx, id, a)
 	running.attach("verifier", nil)
@@ -84,12 +82,12 @@ func (s *Session) runChecks(ctx context.Context, a *agent, grant jail.Grant) (ve
 	})
 	s.controls.set(func(c *controls) { c.stopChecks, c.skipCheck = nil, nil })
 	s.finish(running, nil)
-	defer s.live.setVerdict(nil)
+	s.log.emit(event.Event{Type: event.Verified, Agent: a.name, CallID: id, Round: round, Verdict: verdictOf(report), Output: running.blob})
+	s.live.setVerdict(nil)
+	s.live.setStale(false)
 	if err != nil {
 		return report, fmt.Errorf("the checks could not run: %w", err)
 	}
-	s.log.emit(event.Event{Type: event.Verified, Agent: a.name, CallID: id, Round: round, Verdict: verdictOf(report), Output: running.blob})
-	s.live.setStale(false)
 	_, err = s.recordTree(context.WithoutCancel(ctx))
 	return report, err
 }
