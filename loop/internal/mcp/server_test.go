@@ -49,9 +49,13 @@ func sampleServer() *sdk.Server {
 			data, err := os.ReadFile(path)
 			return string(data), err
 		},
-		"get":    get,
-		"hang":   func(ctx context.Context, _ string) (string, error) { <-ctx.Done(); return "", ctx.Err() },
-		"freeze": func(context.Context, string) (string, error) { return "", syscall.Kill(os.Getpid(), syscall.SIGSTOP) },
+		"get":  get,
+		"hang": func(ctx context.Context, _ string) (string, error) { <-ctx.Done(); return "", ctx.Err() },
+		"freeze": func(ctx context.Context, _ string) (string, error) {
+			err := syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+			<-ctx.Done() // The signal may take effect only after this thread could have answered.
+			return "", err
+		},
 		"die": func(context.Context, string) (string, error) {
 			fmt.Fprintln(os.Stderr, "out of luck")
 			os.Exit(7)
