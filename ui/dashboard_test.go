@@ -208,8 +208,8 @@ func TestTheThemeFollowsTheTerminalUnlessItIsSet(t *testing.T) {
 	for theme, follows := range map[string]bool{"auto": true, "dark": false} {
 		atDashboard(t, func(o *operator) {
 			o.send(pane.Then(func() { o.env.SetTheme(theme) }))
-			before := o.view
-			if o.send(tea.BackgroundColorMsg{Color: color.White}); (o.view != before) != follows {
+			before := o.frame()
+			if o.send(tea.BackgroundColorMsg{Color: color.White}); (o.frame() != before) != follows {
 				o.t.Errorf("theme %s: followed is %v", theme, !follows)
 			}
 		})

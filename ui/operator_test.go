@@ -116,6 +116,13 @@ func (o *operator) deliver(msg tea.Msg) {
 	}
 }
 
+// frame returns what was drawn last.
+func (o *operator) frame() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.view
+}
+
 func (o *operator) send(msg tea.Msg) {
 	o.deliver(msg)
 	synctest.Wait()
@@ -184,9 +191,7 @@ func (o *operator) answer(key string) {
 }
 
 func (o *operator) screen() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return ansi.Strip(o.view)
+	return ansi.Strip(o.frame())
 }
 
 func (o *operator) sees(texts ...string) {
@@ -218,7 +223,7 @@ func (o *operator) submitted(want ...event.Op) {
 // checkFrame requires a frame that fills the screen exactly and holds no code but colours.
 func (o *operator) checkFrame() {
 	o.t.Helper()
-	if problem := frameProblem(o.view, o.width, o.height); problem != "" {
+	if problem := frameProblem(o.frame(), o.width, o.height); problem != "" {
 		o.t.Fatalf("at %dx%d: %s\n%s", o.width, o.height, problem, o.screen())
 	}
 }

@@ -254,7 +254,7 @@ func TestEachStateMatchesItsGoldenScreens(t *testing.T) {
 
 func (o *operator) saveColoured(name string) {
 	if *coloured != "" {
-		if err := os.WriteFile(filepath.Join(*coloured, name), []byte(o.view), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(*coloured, name), []byte(o.frame()), 0o644); err != nil {
 			o.t.Fatal(err)
 		}
 	}

@@ -36,8 +36,8 @@ func TestTheTerminalDrawsColoursAndProgressBars(t *testing.T) {
 	atCommand(t, "\x1b[31mred\x1b[0m\r\n10%\r99%\r\nold\x1b[2K\rnew", func(o *operator) {
 		o.sees("99%", "new")
 		o.seesNo("10%", "old")
-		if !strings.Contains(o.view, "\x1b[31mred") {
-			o.t.Errorf("the colour is lost: %q", o.view)
+		if !strings.Contains(o.frame(), "\x1b[31mred") {
+			o.t.Errorf("the colour is lost: %q", o.frame())
 		}
 	})
 }
