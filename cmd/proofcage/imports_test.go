@@ -18,6 +18,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		"verifier":   {"verifier", "jail"},
 		"jail":       {"jail"},
 		"config":     {"config"},
+		// These are leaves, which all but loop/event may import.
+		"internal": {},
 	}
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
 	if err != nil {
@@ -35,6 +37,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		for _, imported := range fields[1:] {
 			own, ours := strings.CutPrefix(imported, module)
 			host, _, _ := strings.Cut(imported, "/")
+			if ours && strings.HasPrefix(own, "internal/") && len(may) > 0 {
+				continue
+			}
 			if ours && !slices.ContainsFunc(may, func(p string) bool { return own == p || strings.HasPrefix(own, p+"/") }) ||
 				path == "loop/event" && strings.Contains(host, ".") {
 				t.Errorf("%s imports %s", path, imported)
