@@ -6,6 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/ui/internal/dashboard"
 	"github.com/proofcage/proofcage/ui/internal/form"
 )
@@ -116,6 +117,14 @@ func TestAReplayPlaysToItsEndSoonerAtAHigherSpeed(t *testing.T) {
 			o.sees("at the end", "VERIFIED")
 		})
 	}
+}
+
+func TestAReplayPointsToTheLogForAWeakProtection(t *testing.T) {
+	sit(t, 80, 24, func(o *operator) {
+		start := event.Event{Type: event.SessionStart, Setup: &event.Setup{Protections: []event.Protection{{Name: "limits", State: "degraded"}}}}
+		o.show(dashboard.Replay(o.t.Context(), o.env, []event.Event{start}, o.session))
+		o.sees("limits degraded", "`log show` says why")
+	})
 }
 
 func TestAnEmptyReplayOpens(t *testing.T) {

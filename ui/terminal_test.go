@@ -131,6 +131,19 @@ func TestTheKeyboardComesBackWhenAKeyQuitsTheCommand(t *testing.T) {
 	})
 }
 
+func TestACommandHasEndedOnceTheLogSaysSoThoughTheSnapshotLags(t *testing.T) {
+	atCommand(t, "", func(o *operator) {
+		o.press("ctrl+t", "enter")
+		o.emit(ended("c1", event.Result{Status: "ok", WallMillis: 1}))
+		o.write("one ")
+		o.live(event.Live{Running: []event.Running{{CallID: "c1", Command: "./tool"}}})
+		o.press("ctrl+t")
+		o.write("two")
+		o.sees("❯ one two")
+		o.typedInto("c1", "\r")
+	})
+}
+
 func TestAJobCanBeWatchedAndStopped(t *testing.T) {
 	atDashboard(t, func(o *operator) {
 		o.startJobs()

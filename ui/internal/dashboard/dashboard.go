@@ -4,6 +4,7 @@ package dashboard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -56,6 +57,8 @@ type Model struct {
 	erasedAt      time.Time
 	// modeAsked is the mode that the operator chose last, until the session confirms one.
 	modeAsked string
+	// ended holds the calls whose last result is in the log.
+	ended map[string]bool
 }
 
 // Live returns the dashboard of the environment's session.
@@ -89,7 +92,7 @@ func newModel(ctx context.Context, env *pane.Env) *Model {
 // Reset implements player.Screen.
 func (m *Model) Reset() {
 	env := m.env
-	env.State, m.focus = event.State{}, m.home
+	env.State, m.focus, m.ended = event.State{}, m.home, map[string]bool{}
 	m.terminal.Show("", "")
 	m.header, m.conversation, m.verifier = status.NewHeader(env), conversation.New(env), verdict.New(env)
 	m.sandbox, m.alerts = status.NewSandbox(env, m.terminal), status.NewAlerts(env, m.conversation.OpenCall)
@@ -106,6 +109,9 @@ func (m *Model) Apply(events []event.Event) {
 		if e.Type == event.Compaction || e.Type == event.Notice || e.Type == event.TurnEnd {
 			m.env.Compacting = false
 		}
+		if e.Result != nil && e.Result.Status != event.StatusRunning {
+			m.ended[e.CallID] = true
+		}
 		m.header.Apply(e)
 		m.conversation.Apply(e)
 		m.terminal.Apply(e)
@@ -119,6 +125,7 @@ func (m *Model) Apply(events []event.Event) {
 			m.modeAsked = ""
 		}
 	}
+	m.dropEnded()
 	m.conversation.LoadPreviews()
 	// A question takes the keyboard, but not from someone who is writing.
 	if m.dialog.Sync() && m.prompt != nil && m.prompt.Empty() && m.focus != m.terminal {
@@ -128,10 +135,17 @@ func (m *Model) Apply(events []event.Event) {
 
 func (m *Model) sample(live event.Live) {
 	m.env.Live = live
+	m.dropEnded()
 	if m.terminal.Sample() {
 		m.notifier.ring("A command waits for input")
 	}
 	m.sandbox.Sample()
+}
+
+// dropEnded corrects a live snapshot that lags behind the log. A command that
+// still seemed to run would keep the keyboard, and show its last output twice.
+func (m *Model) dropEnded() {
+	m.env.Live.Running = slices.DeleteFunc(slices.Clone(m.env.Live.Running), func(r event.Running) bool { return m.ended[r.CallID] })
 }
 
 // Init implements tea.Model.

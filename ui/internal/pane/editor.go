@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // openEditor hands the draft to the operator's editor. The editor runs outside
@@ -31,11 +33,12 @@ func (f *Field) openEditor() {
 	command.Dir = dir
 	command.Env = append(slices.Clip(f.env.Environ), "PATH="+pathOutside(f.env.Getenv("PATH"), f.env.State.Setup.Workspace))
 	f.env.Run(tea.ExecProcess(command, func(runErr error) tea.Msg {
-		text, readErr := os.ReadFile(file)
+		saved, readErr := os.ReadFile(file)
+		text, _, decodeErr := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 		return Then(func() {
-			if err := errors.Join(runErr, readErr); err != nil {
+			if err := errors.Join(runErr, readErr, decodeErr); err != nil {
 				f.env.Flash(fmt.Sprintf("%s failed (%v). Check $VISUAL or $EDITOR.", editor, err))
-			} else if !f.Set(strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")) {
+			} else if !f.Set(strings.TrimRight(plainLineEnds(string(text)), "\n")) {
 				f.env.Flash("Too long for the prompt. It is kept in " + file)
 				return
 			}

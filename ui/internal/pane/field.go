@@ -86,8 +86,10 @@ func (f *Field) Key(key tea.KeyPressMsg) {
 }
 
 // Paste inserts text as a terminal delivers it, with any kind of line end.
-func (f *Field) Paste(text string) bool {
-	return f.insert(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+func (f *Field) Paste(text string) bool { return f.insert(plainLineEnds(text)) }
+
+func plainLineEnds(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
 // Set replaces the text, or keeps it if the new one is too long.

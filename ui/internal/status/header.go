@@ -175,7 +175,11 @@ func (h *Header) warnings(width int) (out []string) {
 		}
 	}
 	if walls != "" {
-		out = append(out, paint.Spread(t.Warn(" ! Protections: "+walls), t.Dim("/status says why"), width-1))
+		why := "/status says why"
+		if h.env.Session == nil { // a replay has no prompt
+			why = "`log show` says why"
+		}
+		out = append(out, paint.Spread(t.Warn(" ! Protections: "+walls), t.Dim(why), width-1))
 	}
 	if budgets != "" {
 		out = append(out, paint.Cut(t.Warn(" ! "+budgets), width))
