@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"sort"
 	"strconv"
 	"strings"
@@ -35,24 +33,6 @@ type document struct {
 	// offsets is keyed by location: "limits.memory", or "rule.2.reason".
 	offsets  map[string]int
 	newlines []int
-}
-
-// readFile reads a file of at most maxFileSize.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readBounded(file)
-}
-
-func readBounded(file *os.File) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
-	if err == nil && Size(len(data)) > maxFileSize {
-		err = fmt.Errorf("%s is larger than %s, the limit for a config file", file.Name(), maxFileSize)
-	}
-	return data, err
 }
 
 // plainText undoes what editors do to a file: a byte-order mark, UTF-16, and

@@ -202,6 +202,15 @@ func TestSizesAndTimesAreReadAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestTheHomeIsExpandedInEveryKindOfPath(t *testing.T) {
+	for _, home := range []string{"~", "$HOME", "${HOME}"} {
+		m := newMachine(t)
+		m.user(fmt.Sprintf("jail.read_only = [%[1]q]\nincidents.command = [%[1]q]\nmcp.x.command = [%[1]q]", home+"/bin/x"))
+		c := m.load(Overrides{})
+		equal(t, home, slices.Concat(c.Jail.ReadOnly, c.Incidents.Command, c.MCP["x"].Command), slices.Repeat([]string{m.home + "/bin/x"}, 3))
+	}
+}
+
 func TestASizeReadsBackAsItIsShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := Size(rapid.Int64Range(0, 1<<20).Draw(t, "n") << rapid.IntRange(0, 32).Draw(t, "shift"))
@@ -238,6 +247,7 @@ func TestAMistakeIsNamedWithItsFileLineAndFix(t *testing.T) {
 		"[rule]\ntool = 'x'":                               `[[rule]], with double brackets`,
 		"[[rule]]\ndecision = 'ask'":                       `:1: rule: say what it matches`,
 		"[[rule]]\ntier='gvisor'\ntool='a'\n[[rule]]\nx=1": `:5: unknown key "rule.x"`,
+		"[[rule]]\ncommand = 'make\u00a0deploy'":           `:2: rule.command: the text holds the invisible character U+00A0`,
 		"[mcp.db]\ncomand = ['x']":                         `(did you mean "command"?)`,
 		"[mcp.db]\nurl='http://a'\ncredentials=['x']":      `no [[credential]] has that name`,
 		"network.allow = ['https://example.com/x']":        `(did you mean "example.com"?)`,

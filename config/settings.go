@@ -52,7 +52,7 @@ var settings = sync.OnceValue(func() []setting {
 		{key: "model.cached_input_price", doc: "The price of a million cached input tokens."},
 		{key: "model.output_price", doc: "The price of a million output tokens."},
 
-		{key: "jail.tier", choices: append(tiers, "wasi"), untrusted: stricter, doc: "The isolation engine."},
+		{key: "jail.tier", choices: append(tiers, "wasi"), untrusted: stronger, doc: "The isolation engine."},
 		{key: "jail.kernel", clean: hostFile, doc: "The microVM's kernel image."},
 		{key: "jail.read_only", clean: workspacePath, untrusted: fewer, doc: "Host paths that commands may read."},
 		{key: "jail.writable", clean: workspacePath, untrusted: fewer, doc: "Host paths that commands may change. Undo does not cover them."},
@@ -107,7 +107,7 @@ var settings = sync.OnceValue(func() []setting {
 		{key: "rule.decision", choices: []string{"deny", "ask", "allow"}, doc: "What happens to a matching call. A rule with a `tier` may leave it out."},
 		{key: "rule.reason", doc: "Why, for the operator and the model."},
 		{key: "rule.tool", clean: trimmed, doc: "A tool's name; `*` matches any text."},
-		{key: "rule.command", clean: trimmed, doc: "The first words of a command; `*` matches any text in a word."},
+		{key: "rule.command", clean: commandWords, doc: "The first words of a command; `*` matches any text in a word."},
 		{key: "rule.dir", clean: trimmed, doc: "The directory in which that command runs."},
 		{key: "rule.path", clean: trimmed, doc: "A path or a glob, as in `.gitignore`."},
 		{key: "rule.host", clean: hostPattern, doc: "`HOST`, `HOST:PORT` or `*.DOMAIN`."},
@@ -129,7 +129,7 @@ var settings = sync.OnceValue(func() []setting {
 		{key: "delegation.max_agents", untrusted: lower, doc: "Sub-agents of one session."},
 
 		{key: "mcp.NAME", doc: "An MCP server. A later file replaces it whole."},
-		{key: "mcp.NAME.command", clean: argument, doc: "The program and arguments of a stdio server, which runs jailed."},
+		{key: "mcp.NAME.command", clean: argument, doc: "The program and arguments of a stdio server, which runs jailed in an empty folder. `${workspace}` is the workspace's path."},
 		{key: "mcp.NAME.url", clean: webURL, doc: "The address of an HTTP server."},
 		{key: "mcp.NAME.token_env", clean: variable, doc: "The host variable that holds its bearer token."},
 		{key: "mcp.NAME.env.pass", clean: variable, doc: "Host variables that it may see."},

@@ -8,64 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
-	"slices"
 	"syscall"
 )
 
 // ProjectFile is the name of the config file in a workspace.
 const ProjectFile = ".proofcage.toml"
-
-// leeway is a kind of change that an untrusted project file may make.
-type leeway struct {
-	doc    string
-	allows func(change) bool
-}
-
-// change holds a setting's value so far and the one that a file asks for. For a
-// list that adds up, next is one item.
-type change struct {
-	old, next reflect.Value
-	setting   setting
-	workspace string
-}
-
-var (
-	anyValue    = &leeway{"yes", func(change) bool { return true }}
-	stricter    = &leeway{"a stricter one", change.isStricter}
-	lower       = &leeway{"a lower one", change.isLower}
-	fewer       = &leeway{"fewer", change.isSubset}
-	narrower    = &leeway{"fewer", func(c change) bool { return c.old.IsNil() || c.isSubset() }}
-	notAllowing = &leeway{"unless it allows", func(c change) bool { return c.next.Interface().(Rule).Decision != "allow" }}
-	// Hiding a host path would have the supervisor look at it for a stranger.
-	inWorkspace = &leeway{"in the workspace", func(c change) bool { return beneath(c.workspace, resolved(c.next.String())) }}
-)
-
-func (c change) isStricter() bool {
-	return slices.Index(c.setting.choices, c.next.String()) < slices.Index(c.setting.choices, c.old.String())
-}
-
-func (c change) isLower() bool {
-	float := reflect.TypeFor[float64]()
-	old, next := c.old.Convert(float).Float(), c.next.Convert(float).Float()
-	if c.setting.orZero && (old == 0 || next == 0) {
-		return old == 0
-	}
-	return next < old
-}
-
-func (c change) isSubset() bool {
-	had := map[any]bool{}
-	for _, item := range c.old.Seq2() {
-		had[item.Interface()] = true
-	}
-	for _, item := range c.next.Seq2() {
-		if !had[item.Interface()] {
-			return false
-		}
-	}
-	return true
-}
 
 // readProjectFile returns nil if there is none. Jailed code can put anything at
 // that name, so it follows no link and never waits on a FIFO.
@@ -137,17 +84,4 @@ func ReadProject(dir string, environ []string) (Project, error) {
 // Trust accepts the content that was read, whatever the file holds by now.
 func (p Project) Trust() error {
 	return updateRecord(p.config, func(r *record) { r.Trusted = p.SHA256 })
-}
-
-// Forget drops all that is saved for the workspace at dir: the trust in its
-// file, the "always" answers and the known failures.
-func Forget(dir string, environ []string) error {
-	l, err := newLoader(dir, environ)
-	if err != nil {
-		return err
-	}
-	if err := os.Remove(l.recordFile()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -67,6 +67,13 @@ func TestAnUntrustedFileLoosensNothingUntilItIsTrusted(t *testing.T) {
 	}
 }
 
+func TestAnUntrustedFileCannotLeaveTheWASITier(t *testing.T) {
+	m := newMachine(t)
+	m.user(`jail.tier = "wasi"`)
+	m.project(`jail.tier = "namespace"`)
+	equal(t, "withheld", m.load(Overrides{}).Withheld, []string{"jail.tier"})
+}
+
 func TestAnUntrustedFileMaySetTheChecksAndTighten(t *testing.T) {
 	m := newMachine(t)
 	m.user(strictUser)

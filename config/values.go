@@ -70,6 +70,18 @@ func oneLine(text string, _ places) (string, error) {
 	return text, nil
 }
 
+// commandWords refuses what looks like a space and is none to the shell: pasted
+// from a web page, it would leave a deny rule matching nothing.
+func commandWords(text string, _ places) (string, error) {
+	text = strings.TrimSpace(text)
+	for _, r := range text {
+		if r > unicode.MaxASCII && unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' {
+			return "", fmt.Errorf("the text holds the invisible character %U (type it again, with plain spaces)", r)
+		}
+	}
+	return text, nil
+}
+
 func isWord(text, punctuation string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(punctuation, r)
@@ -176,9 +188,10 @@ func hostProgram(text string, p places) (string, error) {
 
 // hostArgument checks the words of a host command that are written as paths.
 func hostArgument(text string, p places) (string, error) {
+	text, _ = argument(text, p)
 	first, _, slashed := strings.Cut(text, "/")
 	_, err := os.Lstat(filepath.Join(p.beside, text))
-	if slashed && (err == nil || slices.Contains([]string{"", ".", "..", "~"}, first)) {
+	if slashed && (err == nil || slices.Contains([]string{"", ".", ".."}, first)) {
 		return hostFile(text, p)
 	}
 	return text, nil
