@@ -14,13 +14,6 @@ import (
 	"github.com/proofcage/proofcage/jail/internal/view"
 )
 
-// The states of a Protection.
-const (
-	stateOn       = "on"
-	stateDegraded = "degraded"
-	stateOff      = "off"
-)
-
 // Doctor finds the state of each protection and each tier by trying it, in real
 // jails around scratch files. It runs nothing in o.Workspace. A stronger
 // tier's entry has the tier's name; all others are about the namespace jail.

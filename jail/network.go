@@ -10,14 +10,7 @@ import (
 
 	"github.com/proofcage/proofcage/jail/internal/egress"
 	"github.com/proofcage/proofcage/jail/internal/mount"
-	"github.com/proofcage/proofcage/jail/internal/relay"
 )
-
-func init() {
-	if relay.IsRelay() {
-		relay.Main()
-	}
-}
 
 // openProxy starts the proxy on the loopback of the session's cell.
 func (s *sandbox) openProxy() (*egress.Proxy, error) {

@@ -42,12 +42,17 @@ func (s *site) serveGit(secure bool) *webServer {
 	return web
 }
 
+func (s *site) storeLogin(web *webServer) {
+	s.write("~/.git-credentials", strings.Replace(web.URL, "//", "//ada:"+fakePassword+"@", 1)+"\n")
+	s.onHost("git config --global credential.helper store")
+}
+
 func TestAnApprovedPushOverHTTPUsesThePasswordWithoutSeeingIt(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		s := newRepository(t)
 		web := s.serveGit(secure)
-		s.write("~/.git-credentials", strings.Replace(web.URL, "//", "//ada:"+fakePassword+"@", 1)+"\n")
-		s.onHost("git config --global credential.helper store; head -c 1500000 /dev/urandom > big; git add big; git commit -qm big")
+		s.storeLogin(web)
+		s.onHost("head -c 1500000 /dev/urandom > big; git add big; git commit -qm big")
 
 		for _, grant := range []Grant{{}, {Public: true}, {Git: true}} {
 			if r := s.runWith(grant, "git push origin main"); r.Status == StatusOK {

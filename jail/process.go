@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/proofcage/proofcage/jail/internal/environ"
 	"github.com/proofcage/proofcage/jail/internal/inside"
 	"github.com/proofcage/proofcage/jail/internal/mount"
-	"github.com/proofcage/proofcage/jail/internal/view"
 )
 
 // launch is a Spec made ready for a tier.
@@ -127,7 +127,7 @@ func (s *sandbox) Start(ctx context.Context, spec Spec) (Process, error) {
 		s.work.Done()
 		return nil, err
 	}
-	l.env = view.MergeEnv(s.view.Env, proxyEnv, []string{"PWD=" + l.dir}, spec.Env)
+	l.env = environ.Merge(s.view.Env, proxyEnv, []string{"PWD=" + l.dir}, spec.Env)
 	changedFiles := s.watchSensitive(spec)
 
 	resume := p.clock.pause()

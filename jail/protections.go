@@ -5,14 +5,21 @@ import (
 	"strings"
 )
 
+// The states of a Protection.
+const (
+	stateOn       = "on"
+	stateDegraded = "degraded"
+	stateOff      = "off"
+)
+
 func (s *sandbox) Protections() []Protection {
-	on := func(name, detail string) Protection { return Protection{Name: name, State: "on", Detail: detail} }
+	on := func(name, detail string) Protection { return Protection{Name: name, State: stateOn, Detail: detail} }
 	// qualified is degraded if there are notes.
 	qualified := func(name, detail string, notes []string, fix string) Protection {
 		if len(notes) == 0 {
 			return on(name, detail)
 		}
-		return Protection{Name: name, State: "degraded", Detail: strings.Join(slices.Compact(slices.Clone(notes)), "; "), Fix: fix}
+		return Protection{Name: name, State: stateDegraded, Detail: strings.Join(slices.Compact(slices.Clone(notes)), "; "), Fix: fix}
 	}
 	var asRoot []string
 	if s.id.HostUID == 0 {
@@ -31,7 +38,7 @@ func (s *sandbox) Protections() []Protection {
 }
 
 func (s *sandbox) limitProtection() Protection {
-	p := Protection{Name: "limits", State: "degraded"}
+	p := Protection{Name: "limits", State: stateDegraded}
 	switch {
 	case s.cgroups == nil:
 		p.Detail = "rlimits and a watchdog, with no CPU share: " + s.noCgroups.Error()
@@ -40,7 +47,7 @@ func (s *sandbox) limitProtection() Protection {
 		p.Detail = s.cgroups.Kind() + ", without its CPU controller"
 		p.Fix = "add Delegate=cpu memory pids to user@.service: sudo systemctl edit user@.service"
 	default:
-		p.State, p.Detail = "on", s.cgroups.Kind()
+		p.State, p.Detail = stateOn, s.cgroups.Kind()
 	}
 	return p
 }

@@ -144,7 +144,11 @@ func OpenFiles(o Options) (Files, io.Closer, error) {
 // root is the host directory that commands see as the workspace.
 func (o Options) root() string { return cmp.Or(o.Backing, o.Workspace) }
 
+// openRepo checks the workspace first, since git's guard distrusts for good what it is opened on.
 func openRepo(o Options) (*gitguard.Repo, error) {
+	if err := view.CheckWorkspace(o.Workspace, o.root(), o.Home); err != nil {
+		return nil, err
+	}
 	return gitguard.Open(gitguard.Options{
 		Workspace: o.Workspace, Backing: o.Backing, Home: o.Home, StateDir: o.StateDir, Environ: o.Environ, Writable: o.Writable,
 	})
@@ -197,9 +201,8 @@ func (s *sandbox) shutDown() error {
 	s.mutex.Lock()
 	s.end()
 	s.mutex.Unlock()
-	var errs []error
 	if s.tiers != nil {
-		errs = append(errs, s.tiers.close())
+		s.tiers.close()
 	}
 	s.work.Wait()
 	if s.proxy != nil {
@@ -208,6 +211,7 @@ func (s *sandbox) shutDown() error {
 	if s.temp != nil {
 		s.temp.Close()
 	}
+	var errs []error
 	if s.cell != nil {
 		errs = append(errs, s.cell.close())
 	}
@@ -218,8 +222,6 @@ func (s *sandbox) shutDown() error {
 	if s.files != nil {
 		s.files.Close()
 	}
-	if s.id != nil {
-		s.id.Close()
-	}
+	s.id.Close()
 	return errors.Join(errs...)
 }

@@ -8,26 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-
-	"github.com/proofcage/proofcage/jail/internal/gvisor"
-	"github.com/proofcage/proofcage/jail/internal/microvm"
-	"github.com/proofcage/proofcage/jail/internal/probe"
-	"github.com/proofcage/proofcage/jail/internal/wasi"
 )
-
-// init gives this binary the parts that it plays inside a tier.
-func init() {
-	switch {
-	case microvm.IsInit():
-		microvm.Init()
-	case gvisor.IsAgent():
-		gvisor.Agent()
-	case wasi.IsHelper():
-		wasi.Main()
-	case probe.IsProbe():
-		probe.Main()
-	}
-}
 
 // byStrength lists the tiers, weakest first.
 var byStrength = [...]Tier{TierNamespace, TierGVisor, TierMicroVM, TierWASI}
@@ -126,7 +107,7 @@ func (t *tiers) pool(tier Tier) (*pool, error) {
 }
 
 func (t *tiers) protections() []Protection {
-	p := Protection{Name: string(t.own), State: "on", Detail: wasiDetail}
+	p := Protection{Name: string(t.own), State: stateOn, Detail: wasiDetail}
 	switch t.own {
 	case TierNamespace:
 		return nil
@@ -141,12 +122,11 @@ func (t *tiers) protections() []Protection {
 }
 
 // close follows the end of the sandbox's life, which stops every guest.
-func (t *tiers) close() error {
+func (t *tiers) close() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for _, p := range t.pools {
 		p.engine.close()
 	}
 	t.pools = nil
-	return nil
 }

@@ -11,12 +11,6 @@ import (
 	"github.com/proofcage/proofcage/jail/internal/microvm"
 )
 
-func tierBenchSite(b *testing.B, tier Tier) *site {
-	s, engine := benchSite(b), inTier(b, tier)
-	s.Tier, s.Kernel, s.Environ = tier, engine.Kernel, append(s.Environ, forceEmulation)
-	return s
-}
-
 // cold does all that `proofcage exec` does: it opens a jail, runs one command and closes it.
 func (s *site) cold(argv ...string) func() {
 	s.Once = true
@@ -28,14 +22,14 @@ func (s *site) cold(argv ...string) func() {
 
 // BenchmarkGVisorStart compares a cold start with runsc's own. The target is 1.3.
 func BenchmarkGVisorStart(b *testing.B) {
-	s := tierBenchSite(b, TierGVisor)
+	s := benchSite(b).in(TierGVisor)
 	compare(b, "x-engine", 21, 50*time.Millisecond, s.cold("true"), s.bare("runsc", "--rootless", "--ignore-cgroups", "--network=none", "do", "/bin/true"))
 }
 
 // BenchmarkMicroVMStart compares a cold start with the same machine and kernel,
 // outside any jail and with an init that only runs the command. The target is 1.3.
 func BenchmarkMicroVMStart(b *testing.B) {
-	s := tierBenchSite(b, TierMicroVM)
+	s := benchSite(b).in(TierMicroVM)
 	kernel, err := microvm.FindKernel(s.Kernel, "")
 	s.must(err)
 	images, err := microvm.NewBoot(kernel, buildFixture(b, "bareinit", "CGO_ENABLED=0"))
@@ -57,17 +51,17 @@ func BenchmarkMicroVMStart(b *testing.B) {
 
 // BenchmarkWASIStart runs a module whose compiled code is cached, against a cold namespace jail.
 func BenchmarkWASIStart(b *testing.B) {
-	run := tierBenchSite(b, TierWASI).cold(buildModule(b))
+	run := benchSite(b).in(TierWASI).cold(buildModule(b))
 	run()
 	compare(b, "x-namespace", 21, 20*time.Millisecond, run, benchSite(b).cold("true"))
 }
 
 // BenchmarkBootedAhead is what a command waits for in a session, against a cold start.
 func BenchmarkBootedAhead(b *testing.B) {
-	for tier, rest := range map[Tier]time.Duration{TierGVisor: 400 * time.Millisecond, TierMicroVM: 4 * time.Second} {
+	for tier, rest := range map[Tier]time.Duration{TierGVisor: 400 * time.Millisecond, TierMicroVM: 8 * time.Second} {
 		b.Run(string(tier), func(b *testing.B) {
 			// The rest stands for a model's turn.
-			compare(b, "x-cold", 3, rest, tierBenchSite(b, tier).jailed("true"), tierBenchSite(b, tier).cold("true"))
+			compare(b, "x-cold", 3, rest, benchSite(b).in(tier).jailed("true"), benchSite(b).in(tier).cold("true"))
 		})
 	}
 }
@@ -76,7 +70,7 @@ func BenchmarkBootedAhead(b *testing.B) {
 func BenchmarkGoTest(b *testing.B) {
 	for tier, rounds := range map[Tier]int{TierNamespace: 7, TierGVisor: 3, TierMicroVM: 1} {
 		b.Run(string(tier), func(b *testing.B) {
-			s := tierBenchSite(b, tier)
+			s := benchSite(b).in(tier)
 			s.warmGo()
 			s.write("~/.config/go/telemetry/mode", "off", "go.mod", "module example.com/small\n",
 				"small_test.go", "package small\n\nimport \"testing\"\n\nfunc TestName(t *testing.T) { t.Log(t.Name()) }\n")

@@ -22,16 +22,20 @@ import (
 // inTier makes a site whose jail is of the given tier.
 func inTier(t testing.TB, tier Tier) *site {
 	t.Helper()
-	s := newSite(t)
+	return newSite(t).in(tier)
+}
+
+func (s *site) in(tier Tier) *site {
+	s.Helper()
 	s.Tier, s.Kernel = tier, os.Getenv("PROOFCAGE_TEST_KERNEL")
 	s.Environ = append(s.Environ, forceEmulation)
 	if program := map[Tier]string{TierGVisor: gvisor.Program, TierMicroVM: microvm.Program}[tier]; program != "" {
 		if _, err := findEngine(tier, program, ""); err != nil {
-			lacking(t, program)
+			lacking(s.TB, program)
 		}
 	}
 	if tier == TierMicroVM && s.Kernel == "" {
-		lacking(t, "PROOFCAGE_TEST_KERNEL, which is what `proofcage kernel install` prints")
+		lacking(s.TB, "PROOFCAGE_TEST_KERNEL, which is what `proofcage kernel install` prints")
 	}
 	return s
 }
@@ -80,7 +84,8 @@ func keepsTerminals(s *site) {
 	r := s.start(`test -t 1 && test -t 2 || exit 1
 		echo "$GIVEN ${PWD##*/}" >/dev/stdout; echo apart >/dev/stderr
 		ls -l "$OLDPWD/kept.txt" >/dev/null || exit 2
-		setsid sleep 300 & exit 7`, Spec{Dir: "/tmp", Env: []string{"GIVEN=yes", "OLDPWD=" + s.Workspace}}).Wait()
+		perl -e 'defined syswrite STDERR, "" or exit 1' || exit 3
+		setsid sleep 300 & exit 7`, Spec{Dir: "/tmp", Timeout: time.Minute, Env: []string{"GIVEN=yes", "OLDPWD=" + s.Workspace}}).Wait()
 	s.expect(r, StatusFailed)
 	s.equal(fmt.Sprint(r.Stdout, r.Stderr, r.ExitCode), "yes tmp\napart\n7")
 }

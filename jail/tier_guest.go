@@ -69,8 +69,8 @@ func (s *sandbox) livePaths() []string {
 func (s *sandbox) loopback() *guest.Loopback {
 	holder := s.cell.holder
 	return &guest.Loopback{
-		ProcNet: holder.ProcNet(),
-		Listen:  func(port int) (net.Listener, error) { return holder.Listen("127.0.0.1:" + strconv.Itoa(port)) },
+		Listening: holder.Listening,
+		Listen:    func(port int) (net.Listener, error) { return holder.Listen("127.0.0.1:" + strconv.Itoa(port)) },
 		Dial: func(port int) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(s.life, time.Minute)
 			defer cancel()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -102,10 +103,37 @@ func TestGVisorEndsAnUnattendedReadAndBreaksAnUnreadPipe(t *testing.T) {
 	s.expect(s.start("yes", Spec{Streams: Pipes, Stdout: stdout}).Wait(), StatusFailed)
 }
 
-func TestFiftyBootsInARow(t *testing.T) {
+// soak skips what takes minutes under emulation.
+func soak(t *testing.T) {
 	if os.Getenv("PROOFCAGE_SOAK") == "" {
 		t.Skip("takes minutes: set PROOFCAGE_SOAK=1")
 	}
+}
+
+func TestAnApprovedPushWorksFromAGuest(t *testing.T) {
+	for _, tier := range []Tier{TierGVisor, TierMicroVM} {
+		for transport, serve := range map[string]func(*site){
+			"https": func(s *site) {
+				s.storeLogin(s.serveGit(true))
+				s.onHost("ln -s served/x.git ~/x.git")
+			},
+			"ssh": (*site).serveSSH,
+		} {
+			t.Run(string(tier)+"/"+transport, func(t *testing.T) {
+				if tier == TierMicroVM {
+					soak(t)
+				}
+				s := newRepository(t)
+				serve(s.in(tier))
+				s.quiet(s.start("git push -u origin main", Spec{Grant: s.approved(), WriteGit: true, Timeout: 2 * time.Minute}).Wait())
+				s.equal(s.onHost("git -C ~/x.git log --format=%s main; git rev-parse --abbrev-ref @{upstream}"), "first\norigin/main\n")
+			})
+		}
+	}
+}
+
+func TestFiftyBootsInARow(t *testing.T) {
+	soak(t)
 	s := inTier(t, TierMicroVM)
 	boots := map[string]bool{}
 	for range 50 {

@@ -189,6 +189,7 @@ func TestForbiddenSystemCallsFailAndAlert(t *testing.T) {
 	for detail, numbers := range map[string][]int{
 		"mount":                          {unix.SYS_MOUNT, 0, 0, 0, 0, 0},
 		"unshare (new namespace)":        {unix.SYS_UNSHARE, unix.CLONE_NEWUSER},
+		"clone (new namespace)":          {unix.SYS_CLONE, unix.CLONE_NEWUSER, 0, 0, 0, 0},
 		"bpf":                            {unix.SYS_BPF, -1, 0, 0},
 		"ptrace (of the jail's init)":    {unix.SYS_PTRACE, unix.PTRACE_PEEKDATA, 1, 0, 0},
 		"ioctl (typing into a terminal)": {unix.SYS_IOCTL, 0, 1<<32 | unix.TIOCSTI, 0},
@@ -199,6 +200,10 @@ func TestForbiddenSystemCallsFailAndAlert(t *testing.T) {
 		r := call(numbers...)
 		s.expect(r, StatusOK, AlertSyscall+" "+detail)
 		s.equal(r.Stdout, fmt.Sprint(int(unix.EPERM)))
+		ordinary := strings.Contains(detail, "set-ID") || strings.HasPrefix(detail, "clone")
+		if !slices.ContainsFunc(r.Alerts, func(a Alert) bool { return a.Escape != ordinary }) {
+			t.Errorf("%s is taken for the wrong kind: %+v", detail, r.Alerts)
+		}
 	}
 	for _, number := range []int{unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2, 999} {
 		s.equal(s.quiet(call(number, 0, 0)), fmt.Sprint(int(unix.ENOSYS)))
@@ -290,6 +295,9 @@ func TestTheRootAndTheHomeAreRefusedAsWorkspaces(t *testing.T) {
 		if _, err := Open(t.Context(), s.Options); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%s: got %v", workspace, err)
 		}
+	}
+	if _, err := os.Stat(s.StateDir); err == nil {
+		t.Error("a refused workspace was recorded")
 	}
 }
 

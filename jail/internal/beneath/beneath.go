@@ -9,12 +9,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // ErrSpecial marks a FIFO, socket or device.
 var ErrSpecial = errors.New("not a regular file or directory")
+
+// Within reports whether a clean path is dir or lies below it, going by names alone.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
 
 // Dir is an open directory. Its methods take clean relative paths.
 type Dir struct{ file *os.File }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proofcage/proofcage/jail/internal/environ"
 	"github.com/proofcage/proofcage/jail/internal/relay"
 )
 
@@ -61,7 +62,7 @@ func (c *Call) Env(base []string) ([]string, error) {
 	}
 	// Not JAVA_TOOL_OPTIONS, which every JVM prints.
 	for _, name := range []string{"MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS"} {
-		env = append(env, name+"="+strings.TrimSpace(getenv(base, name)+java))
+		env = append(env, name+"="+strings.TrimSpace(environ.Get(base, name)+java))
 	}
 	if c.git != nil {
 		// This outranks a signing program in the repository's own config.

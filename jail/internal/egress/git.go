@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/proofcage/proofcage/jail/internal/environ"
 	"github.com/proofcage/proofcage/jail/internal/gitguard"
 	"github.com/proofcage/proofcage/jail/internal/relay"
 )
@@ -213,7 +214,7 @@ func (g *gitAccess) password(remote *webRemote, demanded bool) string {
 	answer, _, err := g.call.runOnHost(fmt.Appendf(nil, "url=%s\n\n", remote.url), "git", append(args, "credential", "fill")...)
 	fields := strings.Split(string(answer), "\n")
 	if err == nil {
-		remote.authorization = basic(url.UserPassword(getenv(fields, "username"), getenv(fields, "password")))
+		remote.authorization = basic(url.UserPassword(environ.Get(fields, "username"), environ.Get(fields, "password")))
 	} else if remote.url.User != nil {
 		remote.authorization = basic(remote.url.User)
 	} else {

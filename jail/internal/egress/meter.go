@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"bufio"
 	"context"
 	"net"
 	"sync"
@@ -75,21 +74,4 @@ func (m *metered) Close() error {
 		})
 	}
 	return err
-}
-
-// peeker is a connection whose next bytes can be looked at.
-type peeker struct {
-	net.Conn
-	*bufio.Reader
-}
-
-func newPeeker(conn net.Conn) peeker { return peeker{conn, bufio.NewReader(conn)} }
-
-func (p peeker) Read(data []byte) (int, error) { return p.Reader.Read(data) }
-
-func (p peeker) CloseWrite() error { return closeWrite(p.Conn) }
-
-func (p peeker) startsWith(first byte) bool {
-	next, err := p.Peek(1)
-	return err == nil && next[0] == first
 }

@@ -10,13 +10,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // isUsers reports whether a path exists where no command can have written it.
 func (p *Proxy) isUsers(path string) bool {
 	real, err := filepath.EvalSymlinks(path)
 	return err == nil && filepath.IsAbs(path) && !slices.ContainsFunc(p.options.Writable, func(dir string) bool {
-		return strings.HasPrefix(real+"/", dir+"/") || strings.HasPrefix(filepath.Clean(path)+"/", dir+"/")
+		return beneath.Within(real, dir) || beneath.Within(filepath.Clean(path), dir)
 	})
 }
 

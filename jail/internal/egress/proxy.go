@@ -7,18 +7,16 @@ package egress
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/proofcage/proofcage/jail/internal/environ"
 	"github.com/proofcage/proofcage/jail/internal/gitguard"
 )
 
@@ -65,6 +63,8 @@ type Proxy struct {
 	credentials []binding
 	key         []byte
 	authority   func() (*authority, error)
+	// forwarded are the allowed ports of the host's loopback, offered on the jail's.
+	forwarded []endpoint
 
 	life context.Context
 	end  context.CancelFunc
@@ -102,10 +102,9 @@ func (p *Proxy) listen() error {
 	}
 	p.accept(listener, p.serve)
 
-	var forwarded []endpoint
 	for _, rule := range p.allow {
 		e := endpoint{port: rule.port}.at(rule.network.Addr())
-		if e.port == 0 || !rule.network.IsSingleIP() || !e.ip.IsLoopback() || slices.Contains(forwarded, e) {
+		if e.port == 0 || !rule.network.IsSingleIP() || !e.ip.IsLoopback() || slices.Contains(p.forwarded, e) {
 			continue
 		}
 		if slices.Contains(p.options.Publish, int(e.port)) {
@@ -114,17 +113,17 @@ func (p *Proxy) listen() error {
 		if listener, err = p.options.Listen(e.String()); err != nil {
 			return fmt.Errorf("cannot offer the allowed %s: %w", e, err)
 		}
-		forwarded = append(forwarded, e)
+		p.forwarded = append(p.forwarded, e)
 		p.accept(listener, func(client net.Conn, sender *Call) { p.forward(client, sender, e) })
 	}
 
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(p.options.Publish))) {
-		if listener, err = net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(port)); err != nil {
-			return fmt.Errorf("cannot publish port %d: %w; free it, or take it out of network.publish", port, err)
-		}
-		if "127.0.0.1:"+strconv.Itoa(port) == proxyAddress {
-			listener.Close()
+		address := "127.0.0.1:" + strconv.Itoa(port)
+		if address == proxyAddress {
 			return fmt.Errorf("port %d is the jail's proxy and cannot be published", port)
+		}
+		if listener, err = net.Listen("tcp4", address); err != nil {
+			return fmt.Errorf("cannot publish port %d: %w; free it, or take it out of network.publish", port, err)
 		}
 		p.accept(listener, func(client net.Conn, _ *Call) {
 			if server, err := p.options.DialJail(p.life, port); err == nil {
@@ -133,6 +132,11 @@ func (p *Proxy) listen() error {
 		})
 	}
 	return nil
+}
+
+// listensAt reports whether it is the proxy that answers at an endpoint in the jail.
+func (p *Proxy) listensAt(e endpoint) bool {
+	return e.String() == proxyAddress || slices.Contains(p.forwarded, e)
 }
 
 // accept serves each connection, telling serve who may have made it.
@@ -183,40 +187,4 @@ func (p *Proxy) Close() {
 	p.work.Wait()
 }
 
-func (p *Proxy) getenv(names ...string) string { return getenv(p.options.Environ, names...) }
-
-// getenv returns the first of the variables that is set.
-func getenv(environ []string, names ...string) string {
-	for _, name := range names {
-		for _, pair := range slices.Backward(environ) {
-			if value, ok := strings.CutPrefix(pair, name+"="); ok && value != "" {
-				return value
-			}
-		}
-	}
-	return ""
-}
-
-// splice copies both ways until both are done, and closes both ends.
-func splice(ctx context.Context, a, b net.Conn) {
-	closeBoth := func() { a.Close(); b.Close() }
-	defer closeBoth()
-	defer context.AfterFunc(ctx, closeBoth)()
-	pour := func(to, from net.Conn) {
-		if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
-			closeBoth()
-		}
-	}
-	var other sync.WaitGroup
-	other.Go(func() { pour(a, b) })
-	pour(b, a)
-	other.Wait()
-}
-
-// closeWrite passes on an end of input, after which the reply may still come.
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (p *Proxy) getenv(names ...string) string { return environ.Get(p.options.Environ, names...) }

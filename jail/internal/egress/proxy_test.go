@@ -18,6 +18,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 	"pgregory.net/rapid"
 )
 
@@ -250,6 +252,44 @@ func TestASecretIsNotSentInTheClearByTheCommandsChoice(t *testing.T) {
 	}
 }
 
+// serveInJail stands in for a command's own server on port 8000 of the jail's loopback.
+func (w *world) serveInJail() {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		w.note("the jail's server got %q", r.Header.Get("Authorization"))
+	}))
+	w.Cleanup(server.Close)
+	w.proxy.options.DialJail = func(_ context.Context, port int) (net.Conn, error) {
+		if port != 8000 {
+			return nil, errors.New("connection refused")
+		}
+		return net.Dial("tcp", server.Listener.Addr().String())
+	}
+}
+
+func TestASecretIsNotSentToAServerInTheJail(t *testing.T) {
+	w := newWorld(t, Options{
+		Allow:       []string{"127.0.0.1"},
+		Credentials: []Credential{{Name: "api", Host: "127.0.0.1", Header: "Authorization", Format: "{}", Secret: "secret"}},
+	}, nil)
+	w.serveInJail()
+	w.proxy.options.Publish = []int{3000}
+	c := w.begin(Grant{Credentials: []string{"api"}})
+	w.send(c, "GET http://127.0.0.1:8000/ HTTP/1.1\r\nHost: x")
+	w.expect(`the jail's server got ""`)
+	w.send(c, "GET http://127.0.0.1:3000/ HTTP/1.1\r\nHost: x")
+	w.expect("dial 127.0.0.1:3000", "GET / 127.0.0.1:3000")
+	w.send(c, "GET http://127.0.0.1:9000/ HTTP/1.1\r\nHost: x")
+	w.expect("dial 127.0.0.1:9000", "GET / 127.0.0.1:9000 secret")
+}
+
+func TestAForwardedPortLeadsToTheHostWhenAllOfLoopbackIsProxied(t *testing.T) {
+	w := newWorld(t, Options{Allow: []string{"127.0.0.1:8000", "127.0.0.0/8"}}, nil)
+	// In a jail it is the proxy itself that listens there.
+	w.serveInJail()
+	w.send(w.begin(Grant{}), "GET http://127.0.0.1:8000/ HTTP/1.1\r\nHost: x")
+	w.expect("dial 127.0.0.1:8000", "GET / 127.0.0.1:8000")
+}
+
 func TestWithoutATokenAConnectionGetsWhatEveryRunningCallMay(t *testing.T) {
 	w := newWorld(t, Options{Allow: []string{"203.0.113.1"}}, nil)
 	statuses := func() string {
@@ -301,6 +341,29 @@ func FuzzAddresses(f *testing.F) {
 			again, _ := parseEndpoint(e.String())
 			if own, err := parsePattern(e.String()); err != nil || !own.matches(e) || again != e || strings.ContainsAny(e.host, " \r\n/@") {
 				t.Errorf("%q became %q", address, e)
+			}
+		}
+	})
+}
+
+func FuzzSSH(f *testing.F) {
+	f.Add([]byte("ssh://git@example.com:22/a"))
+	f.Add([]byte("-oProxyCommand=a@example.com:b"))
+	f.Add(ssh.Marshal(struct {
+		Key, Data []byte
+		Flags     uint32
+	}{Key: []byte("key"), Data: []byte("\x00\x00\x00\x01s\x32\x00\x00\x00\x04root")}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if d, ok := parseSSHRemote(string(data)); ok && checkDestination(d) == nil {
+			if strings.HasPrefix(d.User, "-") || strings.HasPrefix(d.Host, "-") || strings.ContainsAny(d.User+d.Host+d.Port, " \n;$`'\"") {
+				t.Errorf("ssh would be given %+v", d)
+			}
+		}
+		// The account is not in the request, so no signature may be asked for.
+		ring := keyring{keys: []*agent.Key{{Blob: []byte("key")}}, account: "not " + string(data)}
+		for _, kind := range []byte{agentSign, agentExtension} {
+			if answer, err := ring.answer(kind, data); err == nil {
+				t.Errorf("%q was answered with %q", data, answer)
 			}
 		}
 	})

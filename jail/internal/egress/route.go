@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -18,6 +17,11 @@ const maxQuestions = 64
 type Refusal struct{ Address, Reason string }
 
 func (r *Refusal) Error() string { return r.Address + " " + r.Reason }
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*Refusal](err)
+	return refused
+}
 
 // route is a way to an endpoint that has passed the rules.
 type route struct {
@@ -173,69 +177,4 @@ func (c *Call) failed(r route, err error) error {
 		c.hint("%s is allowed, but the proxy could not connect: %v.", r.endpoint, err)
 	}
 	return fmt.Errorf("cannot connect to %s: %w", r.endpoint, err)
-}
-
-// dial opens a connection if the rules allow it. With plain, the caller speaks
-// HTTP, and does so to the user's proxy if that is an HTTP one.
-func (c *Call) dial(e endpoint, plain bool) (*metered, error) {
-	if c.proxiesLoopback() && e.ip.IsLoopback() && !c.git.isRemote(e) && e.String() != proxyAddress {
-		if own, err := c.proxy.options.DialJail(c.life, int(e.port)); err == nil {
-			return &metered{Conn: own}, nil
-		}
-	}
-	r, err := c.findRoute(e)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := c.proxy.connect(c.life, r, plain)
-	if err != nil {
-		return nil, c.failed(r, err)
-	}
-	return c.meter(conn, r)
-}
-
-// proxiesLoopback reports whether the call may reach a port of the host's
-// loopback that is not forwarded. Its tools then send all of loopback to the
-// proxy, which tries the jail's own first.
-func (c *Call) proxiesLoopback() bool {
-	return c.git.hasLoopbackRemote() || slices.ContainsFunc(c.proxy.allow, func(p pattern) bool {
-		return p.network.Addr().IsLoopback() && (p.port == 0 || !p.network.IsSingleIP())
-	})
-}
-
-// DialOut connects for the supervisor, under the rules for a command that holds g.
-// The connection ends with ctx.
-func (p *Proxy) DialOut(ctx context.Context, g Grant, address string) (net.Conn, error) {
-	c, err := p.newCall(ctx, g)
-	if err != nil {
-		return nil, err
-	}
-	e, err := c.parse(address)
-	var conn *metered
-	if err == nil {
-		conn, err = c.dial(e, false)
-	}
-	if err != nil {
-		c.end()
-		return nil, err
-	}
-	return &outbound{conn, c.end, context.AfterFunc(p.life, c.end)}, nil
-}
-
-// outbound is a connection with a call of its own.
-type outbound struct {
-	net.Conn
-	end    func()
-	detach func() bool
-}
-
-func (o *outbound) Close() error {
-	defer o.end()
-	o.detach()
-	return o.Conn.Close()
-}
-
-func isRefusal(err error) bool {
-	_, refused := errors.AsType[*Refusal](err)
-	return refused
 }

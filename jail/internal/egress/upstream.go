@@ -2,7 +2,6 @@ package egress
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
@@ -11,14 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 )
-
-// headStart is how long one address of a host is tried alone.
-const headStart = 250 * time.Millisecond
 
 // upstream returns the user's own proxy for an endpoint, or nil.
 func (p *Proxy) upstream(e endpoint) (*url.URL, error) {
@@ -59,61 +54,6 @@ func hostPort(u *url.URL) string {
 func basic(user *url.Userinfo) string {
 	password, _ := user.Password()
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
-}
-
-func (p *Proxy) connect(ctx context.Context, r route, plain bool) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if r.via == nil {
-		return p.race(ctx, r)
-	}
-	conn, err := p.options.Dial(ctx, "tcp", hostPort(r.via))
-	if err != nil {
-		return nil, fmt.Errorf("the user's proxy: %w", err)
-	}
-	abandon := context.AfterFunc(ctx, func() { conn.Close() })
-	tunnel, err := p.negotiate(conn, r, plain)
-	if !abandon() || err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("the user's proxy at %s: %w", r.via.Host, cmp.Or(ctx.Err(), err))
-	}
-	return tunnel, nil
-}
-
-// race tries a host's addresses in turn, without waiting for a dead one to time out.
-func (p *Proxy) race(ctx context.Context, r route) (_ net.Conn, err error) {
-	type attempt struct {
-		conn net.Conn
-		err  error
-	}
-	attempts := make(chan attempt)
-	won := make(chan struct{})
-	defer close(won)
-	for started, failed := 0, 0; failed < len(r.addresses); {
-		var next <-chan time.Time
-		if started < len(r.addresses) {
-			go func(address string) {
-				conn, err := p.options.Dial(ctx, "tcp", address)
-				select {
-				case attempts <- attempt{conn, err}:
-				case <-won:
-					if err == nil {
-						conn.Close()
-					}
-				}
-			}(r.at(r.addresses[started]).String())
-			started, next = started+1, time.After(headStart)
-		}
-		select {
-		case a := <-attempts:
-			if a.err == nil {
-				return a.conn, nil
-			}
-			failed, err = failed+1, cmp.Or(err, a.err)
-		case <-next:
-		}
-	}
-	return nil, err
 }
 
 // dialled hands the SOCKS client a connection that is already open.

@@ -1,11 +1,14 @@
 package gitguard
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/proofcage/proofcage/jail/internal/environ"
 )
 
 const (
@@ -64,7 +67,7 @@ func (r *Repo) localConfig() loaded {
 func (r *Repo) userConfig(local settings) loaded {
 	var files []string
 	if r.getenv("GIT_CONFIG_NOSYSTEM") == "" {
-		files = append(files, r.getenvOr("GIT_CONFIG_SYSTEM", "/etc/gitconfig"))
+		files = append(files, cmp.Or(r.getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
 	}
 	if file := r.getenv("GIT_CONFIG_GLOBAL"); file != "" {
 		files = append(files, file)
@@ -75,19 +78,10 @@ func (r *Repo) userConfig(local settings) loaded {
 }
 
 func (r *Repo) userFile(name string) string {
-	return filepath.Join(r.getenvOr("XDG_CONFIG_HOME", filepath.Join(r.options.Home, ".config")), "git", name)
+	return filepath.Join(cmp.Or(r.getenv("XDG_CONFIG_HOME"), filepath.Join(r.options.Home, ".config")), "git", name)
 }
 
-func (r *Repo) getenv(name string) string { return r.getenvOr(name, "") }
-
-func (r *Repo) getenvOr(name, fallback string) string {
-	for _, pair := range slices.Backward(r.options.Environ) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok && value != "" {
-			return value
-		}
-	}
-	return fallback
-}
+func (r *Repo) getenv(name string) string { return environ.Get(r.options.Environ, name) }
 
 // expand makes a path from a config file absolute.
 func (r *Repo) expand(path, base string) string {
@@ -100,10 +94,8 @@ func (r *Repo) expand(path, base string) string {
 // holds evaluates an includeIf condition.
 func (r *Repo) holds(condition, file string, local settings) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
-	below := ""
-	if strings.HasSuffix(pattern, "/") {
-		below = "/**"
-		pattern = strings.TrimSuffix(pattern, "/")
+	if kind != "hasconfig" && strings.HasSuffix(pattern, "/") {
+		pattern += "**"
 	}
 	switch kind {
 	case "":
@@ -121,10 +113,10 @@ func (r *Repo) holds(condition, file string, local settings) bool {
 		if kind == "gitdir/i" {
 			pattern, dir = strings.ToLower(pattern), strings.ToLower(dir)
 		}
-		return doublestar.MatchUnvalidated(pattern+below, dir)
+		return doublestar.MatchUnvalidated(pattern, dir)
 	case "onbranch":
 		branch, ok := strings.CutPrefix(r.line(filepath.Join(r.gitDir, "HEAD")), "ref: refs/heads/")
-		return r.gitDir != "" && ok && doublestar.MatchUnvalidated(pattern+below, branch)
+		return r.gitDir != "" && ok && doublestar.MatchUnvalidated(pattern, branch)
 	case "hasconfig":
 		pattern, ok := strings.CutPrefix(pattern, "remote.*.url:")
 		return ok && slices.ContainsFunc(local, func(s setting) bool {

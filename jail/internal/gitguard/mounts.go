@@ -1,13 +1,15 @@
 package gitguard
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // Kind says what a Mount does. Where two apply to one path, the later kind wins.
@@ -65,7 +67,7 @@ func (r *Repo) OverlayMounts() []Mount {
 
 // Protects reports whether path is read-only to a command that may not write to git.
 func (r *Repo) Protects(path string) bool {
-	return within(path, r.commonDir) || slices.ContainsFunc(r.plan().protected, func(dir string) bool { return within(path, dir) })
+	return beneath.Within(path, r.commonDir) || slices.ContainsFunc(r.plan().protected, func(dir string) bool { return beneath.Within(path, dir) })
 }
 
 // Obeys reports whether the host's git would run or obey path.
@@ -106,7 +108,7 @@ func (r *Repo) survey(writeGit bool) *plan {
 	if r.gitDir == "" {
 		return p
 	}
-	switch inside := within(r.commonDir, r.options.Workspace); {
+	switch inside := beneath.Within(r.commonDir, r.options.Workspace); {
 	case !inside:
 		// A disposable session must leave the real repository alone.
 		p.add(Mount{Kind: Show, Source: r.commonDir, Target: r.commonDir, Writable: writeGit && r.options.Backing == ""})
@@ -144,7 +146,7 @@ func (p *plan) guard(repo repository, config loaded, user settings) {
 	p.guardGitDir(repo.dir)
 	p.protect(filepath.Join(repo.common, "objects", "info", "alternates"))
 	for _, file := range config.files {
-		if within(file, r.commonDir) {
+		if beneath.Within(file, r.commonDir) {
 			p.placeholders[file] = ""
 		}
 	}
@@ -190,10 +192,10 @@ func (p *plan) guardGitDir(dir string) {
 // exposed reports whether a command could change path, but for this plan's mounts on it.
 func (p *plan) exposed(path string) bool {
 	r := p.repo
-	if within(path, r.commonDir) && path != r.commonDir {
-		return p.writeGit && (r.options.Backing == "" || within(path, r.options.Workspace))
+	if beneath.Within(path, r.commonDir) && path != r.commonDir {
+		return p.writeGit && (r.options.Backing == "" || beneath.Within(path, r.options.Workspace))
 	}
-	return within(path, r.options.Workspace) && path != r.options.Workspace
+	return beneath.Within(path, r.options.Workspace) && path != r.options.Workspace
 }
 
 func (p *plan) add(m Mount) {
@@ -218,9 +220,10 @@ func (p *plan) protect(paths ...string) {
 			p.protected = append(p.protected, path)
 			p.add(Mount{Kind: ReadOnly, Target: path})
 		}
+		present := sync.OnceValue(func() bool { return p.repo.exists(path) })
 		for _, step := range way {
 			// No mount is spent on the way to something that is not there.
-			if p.exposed(step) && (p.repo.exists(path) || !within(path, step)) {
+			if p.exposed(step) && (present() || !beneath.Within(path, step)) {
 				p.pinOne(step)
 			}
 		}
@@ -231,25 +234,4 @@ func (p *plan) protect(paths ...string) {
 func (p *plan) list() []Mount {
 	mounts := slices.SortedFunc(maps.Values(p.mounts), func(a, b Mount) int { return cmp.Compare(a.Target, b.Target) })
 	return slices.DeleteFunc(mounts, func(m Mount) bool { return !p.repo.exists(m.Target) })
-}
-
-// withoutSecrets returns the plan's mounts, with a cleaned copy over each config
-// file that holds a secret. One that cannot be cleaned is shown empty.
-func (r *Repo) withoutSecrets(p *plan) []Mount {
-	mounts := p.list()
-	for _, file := range p.leaky {
-		file = r.resolve(file, nil)
-		shown := within(file, r.commonDir) || within(file, r.top)
-		if !shown || !r.exists(file) || p.mounts[file].Kind == Link {
-			continue
-		}
-		source, clean := r.statePath("configs", r.host(file)), cleanConfig(r.readExactly(file))
-		if old, err := os.ReadFile(source); err != nil || !bytes.Equal(old, clean) {
-			if os.MkdirAll(filepath.Dir(source), 0o700) != nil || os.WriteFile(source, clean, 0o644) != nil {
-				source = os.DevNull
-			}
-		}
-		mounts = append(mounts, Mount{Kind: Show, Source: source, Target: file})
-	}
-	return mounts
 }

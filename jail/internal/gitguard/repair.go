@@ -40,7 +40,8 @@ func (v *vault) repair(report *Report) {
 	}
 	defer m.copies.Close()
 
-	repacked := m.removeNewSymlinks()
+	repacked := m.repacked()
+	m.removeNewSymlinks()
 	touched, freshened := false, false
 	for name, old := range v.known {
 		switch {
@@ -71,18 +72,24 @@ func (v *vault) repair(report *Report) {
 	m.summarize(repacked)
 }
 
-// removeNewSymlinks deletes links through which the host's git would write to
-// other files. It also reports whether a new pack has appeared.
-func (m *mender) removeNewSymlinks() (repacked bool) {
+// repacked reports whether a new pack has appeared.
+func (m *mender) repacked() bool {
+	for name := range m.now {
+		if _, known := m.known[name]; !known && strings.HasSuffix(name, ".pack") {
+			return true
+		}
+	}
+	return false
+}
+
+// removeNewSymlinks deletes links through which the host's git would write to other files.
+func (m *mender) removeNewSymlinks() {
 	for name, state := range m.now {
-		old, known := m.known[name]
-		repacked = repacked || !known && strings.HasSuffix(name, ".pack")
-		if state.role == roleSymlink && old.role != roleSymlink && m.git.Remove(name) == nil {
+		if state.role == roleSymlink && m.known[name].role != roleSymlink && m.git.Remove(name) == nil {
 			delete(m.now, name)
 			m.report.Changed = append(m.report.Changed, filepath.Join(m.commonDir, name))
 		}
 	}
-	return repacked
 }
 
 func (m *mender) summarize(repacked bool) {
@@ -157,7 +164,7 @@ func (m *mender) restoreState(name string) {
 // restoreMissing puts back the absent files under a directory.
 func (m *mender) restoreMissing(dir string) {
 	for name := range m.known {
-		if _, present := m.now[name]; !present && (dir == "." || within(name, dir)) {
+		if _, present := m.now[name]; !present && (dir == "." || beneath.Within(name, dir)) {
 			m.restoreState(name)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // stateVersion names the directory of everything that this package stores.
@@ -27,7 +29,7 @@ func (r *Repo) recordJailed() error {
 	}
 	dirs := append([]string{r.options.Workspace, r.commonDir}, r.options.Writable...)
 	for i, dir := range dirs {
-		if dir == "" || i > 0 && within(dir, r.options.Workspace) || i < 2 && r.options.Backing != "" {
+		if dir == "" || i > 0 && beneath.Within(dir, r.options.Workspace) || i < 2 && r.options.Backing != "" {
 			continue
 		}
 		note := r.statePath("jailed", dir)

@@ -21,6 +21,9 @@ type Machine interface {
 	// the command. It may amend the command and its attributes, and
 	// report refusals from then on.
 	Enter(command *Command, attributes *syscall.SysProcAttr, refused func(Refusal)) error
+	// Wired is called on that thread once the command has its streams. Terminal is
+	// the path of its terminal, or empty.
+	Wired(terminal string, command Command, attributes *syscall.SysProcAttr) error
 	// Resume is called on that thread for a traced process that has stopped. It
 	// reports whether the Machine traces the command.
 	Resume(pid int, status unix.WaitStatus) bool
@@ -44,8 +47,6 @@ func Serve(channel io.ReadWriteCloser, machine Machine) error {
 	if os.Getpid() != 1 {
 		return errors.New("the guest's agent must be its first process")
 	}
-	// A handler, unlike an ignored signal, is not passed on to the command.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 	mux, err := yamux.Client(channel, muxConfig())
 	if err != nil {
 		return err
@@ -99,12 +100,17 @@ func (a *agent) start(command Command) *wiring {
 		if err == nil && command.NoInput {
 			w.commandEnds[0], err = os.Open(os.DevNull)
 		}
+		if err == nil {
+			err = a.machine.Wired(w.terminal, command, attributes)
+		}
 		if err != nil {
 			a.finish(report{Failure: "the guest could not prepare the command: " + err.Error()})
 			started <- nil
 			return
 		}
 		pid, code := spawn(command, w, attributes)
+		// Not before, since the command would inherit that. A handler would cost gVisor two more threads.
+		signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 		exited := make(chan int)
 		go a.supervise(exited, w)
 		started <- w

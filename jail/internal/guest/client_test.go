@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -66,7 +65,7 @@ func (c counted) Close() error {
 
 func TestAnAgentCanHoldOnlySoManyPortsAndNoneAfterItsCommand(t *testing.T) {
 	var open, most atomic.Int32
-	shared := &Loopback{ProcNet: t.TempDir(), Listen: func(int) (net.Listener, error) {
+	shared := &Loopback{Listening: func() []int { return nil }, Listen: func(int) (net.Listener, error) {
 		most.Store(max(most.Load(), open.Add(1)))
 		return counted{open: &open}, nil
 	}}
@@ -83,29 +82,6 @@ func TestAnAgentCanHoldOnlySoManyPortsAndNoneAfterItsCommand(t *testing.T) {
 	if most.Load() != maxPorts || open.Load() != 0 {
 		t.Errorf("it held %d ports at once, and %d at the end", most.Load(), open.Load())
 	}
-}
-
-const tcpTable = `  sl  local_address rem_address   st tx_queue rx_queue
-   0: 0100007F:1F90 00000000:0000 0A 00000000:00000000
-   1: 0100007F:A000 0100007F:1F90 01 00000000:00000000
-   2: 00000000000000000000000001000000:0050 00000000000000000000000000000000:0000 0A 00000000:00000000
-`
-
-func TestOnlyListeningPortsAreShared(t *testing.T) {
-	if got := listening(tcpTable); !slices.Equal(got, []int{8080, 80}) {
-		t.Errorf("got %v", got)
-	}
-}
-
-func FuzzListeningYieldsOnlyPorts(f *testing.F) {
-	f.Add(tcpTable)
-	f.Fuzz(func(t *testing.T, table string) {
-		for _, port := range listening(table) {
-			if port < 1 || port > 0xffff {
-				t.Errorf("got %d", port)
-			}
-		}
-	})
 }
 
 func FuzzReportsEndInAnExitCodeOrAnError(f *testing.F) {

@@ -4,13 +4,12 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/proofcage/proofcage/jail/internal/listeners"
 )
 
 const (
@@ -21,10 +20,10 @@ const (
 
 // Loopback is one side's loopback interface.
 type Loopback struct {
-	// ProcNet is the directory that holds its tcp and tcp6 tables.
-	ProcNet string
-	Listen  func(port int) (net.Listener, error)
-	Dial    func(port int) (net.Conn, error)
+	// Listening lists the TCP ports that are served on it, in any order.
+	Listening func() []int
+	Listen    func(port int) (net.Listener, error)
+	Dial      func(port int) (net.Conn, error)
 }
 
 // bridge makes two loopbacks act as one, for TCP: each side listens on the ports
@@ -49,11 +48,7 @@ func newBridge(local Loopback, mux *yamux.Session) *bridge {
 func (b *bridge) news() *[]int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	ports := []int{}
-	for _, table := range []string{"/tcp", "/tcp6"} {
-		text, _ := os.ReadFile(b.ProcNet + table)
-		ports = append(ports, listening(string(text))...)
-	}
+	ports := append([]int{}, b.Listening()...)
 	slices.Sort(ports)
 	ports = slices.DeleteFunc(slices.Compact(ports), func(port int) bool { return b.mirrors[port] != nil })
 	if slices.Equal(ports, b.told) {
@@ -61,20 +56,6 @@ func (b *bridge) news() *[]int {
 	}
 	b.told = ports
 	return &ports
-}
-
-// listening picks the ports in state LISTEN from a /proc/net/tcp table.
-func listening(table string) []int {
-	var ports []int
-	for line := range strings.Lines(table) {
-		if fields := strings.Fields(line); len(fields) > 3 && fields[3] == "0A" {
-			_, hex, _ := strings.Cut(fields[1], ":")
-			if port, err := strconv.ParseUint(hex, 16, 16); err == nil && port > 0 {
-				ports = append(ports, int(port))
-			}
-		}
-	}
-	return ports
 }
 
 // mirror listens on exactly the given ports, apart from those already taken here.
@@ -176,8 +157,8 @@ func (b *bridge) join(conn net.Conn, stream *yamux.Stream) {
 func ownLoopback() Loopback {
 	at := func(ip net.IP, port int) *net.TCPAddr { return &net.TCPAddr{IP: ip, Port: port} }
 	return Loopback{
-		ProcNet: "/proc/net",
-		Listen:  func(port int) (net.Listener, error) { return net.ListenTCP("tcp4", at(net.IPv4(127, 0, 0, 1), port)) },
+		Listening: func() []int { return listeners.FromTables("/proc/net") },
+		Listen:    func(port int) (net.Listener, error) { return net.ListenTCP("tcp4", at(net.IPv4(127, 0, 0, 1), port)) },
 		Dial: func(port int) (net.Conn, error) {
 			if conn, err := net.DialTCP("tcp4", nil, at(net.IPv4(127, 0, 0, 1), port)); err == nil {
 				return conn, nil

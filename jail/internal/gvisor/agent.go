@@ -38,23 +38,25 @@ type machine struct {
 	tracer *tracer
 }
 
-func (m *machine) Enter(command *guest.Command, attributes *syscall.SysProcAttr, _ func(guest.Refusal)) error {
-	if command.Terminals != guest.NoTerminal && !command.NoInput && os.Remove("/dev/tty") == nil {
-		// Older versions have the device but cannot open it. The first PTY is the command's.
-		_ = os.Symlink("/dev/pts/0", "/dev/tty")
-	}
-	if needsTracer() {
-		if err := loadStops(); err != nil {
-			return err
-		}
-		m.tracer, attributes.Ptrace = &tracer{}, true
-	}
+func (m *machine) Enter(command *guest.Command, _ *syscall.SysProcAttr, _ func(guest.Refusal)) error {
 	if m.limit = command.Processes; m.limit <= 0 {
 		return nil
 	}
 	// The agent's threads count against the limit, but are not held to it.
 	most := uint64(m.limit + agentThreads)
 	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most})
+}
+
+func (m *machine) Wired(terminal string, command guest.Command, attributes *syscall.SysProcAttr) error {
+	if terminal != "" && !command.NoInput && os.Remove("/dev/tty") == nil {
+		// Older versions have the device but cannot open it.
+		_ = os.Symlink(terminal, "/dev/tty")
+	}
+	if !needsTracer(terminal) {
+		return nil
+	}
+	m.tracer, attributes.Ptrace = &tracer{}, true
+	return loadStops()
 }
 
 func (m *machine) Resume(pid int, status unix.WaitStatus) bool {

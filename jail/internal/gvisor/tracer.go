@@ -2,7 +2,10 @@ package gvisor
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -11,14 +14,15 @@ import (
 
 // Versions of gVisor before 2023, such as Debian 12's, refuse the flag
 // AT_NO_AUTOMOUNT, which breaks `ls -l` and `stat`, and their terminals send no
-// signals. There the agent traces the command and stops it at a few calls: to
-// take that flag out, and to learn which process group Ctrl+C is for.
+// signals. Until 2024 an empty write to a terminal, as `go test` makes, never
+// returns. There the agent traces the command and stops it at a few calls: to take
+// that flag out, to skip that write, and to learn which process group Ctrl+C is for.
 
 // Offsets of registers in the amd64 user area.
-const thirdArgument, fourthArgument = 96, 56
+const firstArgument, thirdArgument, fourthArgument, callNumber = 112, 96, 56, 120
 
-// newForeground is what a stop tells the tracer in place of a register to mend.
-const newForeground = 1
+// What a stop tells the tracer in place of a register to take the flag from.
+const newForeground, emptyWrite = 1, 2
 
 // stops lists the calls to stop at, each with a test of one of its arguments.
 var stops = [...]struct {
@@ -29,11 +33,24 @@ var stops = [...]struct {
 	{unix.SYS_STATX, 2, unix.BPF_JSET, unix.AT_NO_AUTOMOUNT, thirdArgument},
 	{unix.SYS_NEWFSTATAT, 3, unix.BPF_JSET, unix.AT_NO_AUTOMOUNT, fourthArgument},
 	{unix.SYS_IOCTL, 1, unix.BPF_JEQ, unix.TIOCSPGRP, newForeground},
+	{unix.SYS_WRITE, 2, unix.BPF_JEQ, 0, emptyWrite},
 }
 
-func needsTracer() bool {
-	var stat unix.Statx_t
-	return runtime.GOARCH == "amd64" && errors.Is(unix.Statx(unix.AT_FDCWD, "/", unix.AT_NO_AUTOMOUNT, 0, &stat), unix.EINVAL)
+// needsTracer tries the faults, the second on a terminal if there is one.
+func needsTracer(terminal string) bool {
+	if runtime.GOARCH != "amd64" {
+		return false
+	}
+	if errors.Is(unix.Statx(unix.AT_FDCWD, "/", unix.AT_NO_AUTOMOUNT, 0, &unix.Statx_t{}), unix.EINVAL) {
+		return true
+	}
+	fd, err := unix.Open(terminal, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	_, err = unix.Write(fd, nil)
+	return errors.Is(err, unix.EAGAIN)
 }
 
 // loadStops filters the calling thread and its children.
@@ -93,10 +110,20 @@ func (t *tracer) resume(pid int, status unix.WaitStatus) {
 }
 
 func (t *tracer) mend(pid int, told uintptr) {
-	if told != newForeground {
-		ptrace(unix.PTRACE_POKEUSR, pid, told, peek(unix.PTRACE_PEEKUSR, pid, told)&^unix.AT_NO_AUTOMOUNT)
-	} else if session, _ := unix.Getsid(pid); session == t.session {
-		t.foreground.Store(int32(peek(unix.PTRACE_PEEKDATA, pid, peek(unix.PTRACE_PEEKUSR, pid, thirdArgument))))
+	register := func(offset uintptr) uintptr { return peek(unix.PTRACE_PEEKUSR, pid, offset) }
+	switch told {
+	case newForeground:
+		if session, _ := unix.Getsid(pid); session == t.session {
+			t.foreground.Store(int32(peek(unix.PTRACE_PEEKDATA, pid, register(thirdArgument))))
+		}
+	case emptyWrite:
+		// To a socket it is a message. The filter saw only the low half of the length.
+		file, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, int32(register(firstArgument))))
+		if strings.HasPrefix(file, "/dev/pt") && register(thirdArgument) == 0 {
+			ptrace(unix.PTRACE_POKEUSR, pid, callNumber, unix.SYS_SCHED_YIELD) // It returns 0 too.
+		}
+	default:
+		ptrace(unix.PTRACE_POKEUSR, pid, told, register(told)&^unix.AT_NO_AUTOMOUNT)
 	}
 }
 

@@ -61,9 +61,9 @@ func (h *holder) serve(request Request, files []*os.File, reply *Reply) (answer 
 			unix.Exit(0)
 		}()
 	case Socket:
-		var fd int
-		fd, err = unix.Socket(request.Family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-		file = os.NewFile(uintptr(fd), "socket")
+		file, err = newSocket(request.Family, unix.SOCK_STREAM, 0)
+	case Diagnostics:
+		file, err = newSocket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_SOCK_DIAG)
 	case Open:
 		file, err = os.OpenFile(request.Path, unix.O_PATH|unix.O_DIRECTORY, 0)
 	case Tree:
@@ -78,6 +78,11 @@ func (h *holder) serve(request Request, files []*os.File, reply *Reply) (answer 
 		return nil, err
 	}
 	return []*os.File{file}, nil
+}
+
+func newSocket(family, kind, protocol int) (*os.File, error) {
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol)
+	return os.NewFile(uintptr(fd), "socket"), os.NewSyscallError("socket", err)
 }
 
 // keepHostView leaves one thread behind in a copy of the host's mounts, from

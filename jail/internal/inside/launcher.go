@@ -102,6 +102,9 @@ func (l *launcher) launch(launch Launch, files []*os.File) (pid int, err error) 
 	if l.CgroupIsDir {
 		attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, wire.Descriptor(l.cgroup[0])
 	}
+	if l.Engine == JailBuilder {
+		defer becomeRoot(attr.Sys)()
+	}
 	// A crash must not leave a core file in the workspace. A debugger may raise this again.
 	setSoftLimit(unix.RLIMIT_CORE, 0)
 	// The init has to be able to start threads during a fork loop, so it takes
@@ -123,6 +126,17 @@ func (l *launcher) launch(launch Launch, files []*os.File) (pid int, err error) 
 		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil)
 	}
 	return pid, nil
+}
+
+// becomeRoot starts an engine as root of namespaces of its own, which spares it
+// starting itself again to get there. The caller runs done once it has started.
+func becomeRoot(attr *syscall.SysProcAttr) (done func()) {
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
+	attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+	// The maps of a child that cannot be dumped cannot be written. No guest runs before done.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
+	return func() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 }
 
 // processSlack covers the init's threads, and lets the watchdog see that the limit was passed.

@@ -25,6 +25,8 @@ const (
 	Become
 	// Socket returns a TCP socket of the jail's network, in the address Family.
 	Socket
+	// Diagnostics returns a socket that lists the sockets of the jail's network.
+	Diagnostics
 	// Tree returns a detached copy of the host's Path.
 	Tree
 	// Open returns the jail's directory Path.

@@ -83,6 +83,8 @@ func useLocalTemp(command *guest.Command) {
 	}
 }
 
+func (m *guestMachine) Wired(string, guest.Command, *syscall.SysProcAttr) error { return nil }
+
 func (m *guestMachine) Resume(int, unix.WaitStatus) bool { return false }
 
 func (m *guestMachine) Foreground() int { return 0 }

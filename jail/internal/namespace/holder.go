@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proofcage/proofcage/jail/internal/inside"
+	"github.com/proofcage/proofcage/jail/internal/listeners"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 	"github.com/proofcage/proofcage/jail/internal/wire"
 )
@@ -214,8 +215,16 @@ func (h *Holder) Listen(address string) (net.Listener, error) {
 	return net.FileListener(socket)
 }
 
-// ProcNet is the host directory with the tables of the jail's network.
-func (h *Holder) ProcNet() string { return "/proc/" + strconv.Itoa(h.pid) + "/net" }
+// Listening lists the TCP ports that are served in the jail.
+func (h *Holder) Listening() []int {
+	if _, socket, err := h.ask(inside.Request{Op: inside.Diagnostics}); err == nil {
+		defer socket.Close()
+		if ports, err := listeners.FromDiagnostics(wire.Descriptor(socket)); err == nil {
+			return ports
+		}
+	}
+	return listeners.FromTables("/proc/" + strconv.Itoa(h.pid) + "/net")
+}
 
 // Dial connects to a port of the jail's loopback, over IPv4 or else IPv6.
 func (h *Holder) Dial(ctx context.Context, port int) (net.Conn, error) {

@@ -1,11 +1,11 @@
 package view
 
 import (
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 )
 
@@ -53,18 +53,19 @@ func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
 		return layers[lower]
 	}
 	shared := exists(v.realHome) && !hasMountsBelow(v.realHome)
+	links := v.newResolver()
 	for _, p := range caches {
 		source, target := v.o.locate(p), v.o.locateInJail(p)
 		taken := slices.ContainsFunc(parts, func(m mount.Mount) bool { return m.Target == target })
 		if source == "" || taken || v.overlapsShown(target) {
 			continue
 		}
-		real, err := v.resolveMissing(source)
-		if err != nil || within(v.realHome, real) || within(real, v.realWorkspace) || within(v.realWorkspace, real) {
+		real, err := links.resolveMissing(source)
+		if err != nil || beneath.Within(v.realHome, real) || beneath.Within(real, v.realWorkspace) || beneath.Within(v.realWorkspace, real) {
 			continue
 		}
 		switch {
-		case shared && within(real, v.realHome):
+		case shared && beneath.Within(real, v.realHome):
 			part(layer(v.realHome)+strings.TrimPrefix(real, v.realHome), target, 0o755)
 		case exists(real):
 			part(layer(real), target, 0o755)
@@ -83,20 +84,11 @@ func (v *View) privateSpace(s Session) (staged, parts []mount.Mount) {
 // overlapsShown reports whether the user has a cache in the workspace, or asked for the host's own.
 func (v *View) overlapsShown(path string) bool {
 	for _, m := range v.binds {
-		if m.Writable && within(path, m.Target) {
+		if m.Writable && beneath.Within(path, m.Target) {
 			return true
 		}
 	}
 	return false
-}
-
-// resolveMissing is resolve for a path whose end need not exist.
-func (v *View) resolveMissing(path string) (string, error) {
-	if exists(path) || path == "/" {
-		return v.resolve(path)
-	}
-	dir, err := v.resolveMissing(filepath.Dir(path))
-	return filepath.Join(dir, filepath.Base(path)), err
 }
 
 // hasMountsBelow tells whether a directory is unfit to be an overlay's lower layer.
@@ -108,7 +100,7 @@ func hasMountsBelow(dir string) bool {
 // isCache reports whether a path of the jail is in a cache or leads to one.
 func (v *View) isCache(path string) bool {
 	for _, p := range caches {
-		if cache := v.o.locateInJail(p); within(cache, path) || within(path, cache) {
+		if cache := v.o.locateInJail(p); beneath.Within(cache, path) || beneath.Within(path, cache) {
 			return true
 		}
 	}

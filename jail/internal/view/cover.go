@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 )
 
@@ -15,53 +16,11 @@ type Wire struct {
 	// Path is the masked file, as an alert names it.
 	Path    string
 	LeadsTo string
-	// Copy marks a wire to a copy without the secrets, whose reading is ordinary.
-	Copy bool
+	// isCopy marks a wire to a copy without the secrets, whose reading is ordinary.
+	isCopy bool
 	// bait marks a wire that guards nothing. It shows that a program looked at every file of its directory.
 	bait bool
 }
-
-// stores hold keys and credentials. The home is empty anyway: these get a
-// tripwire where they exist, and a mask if they lie in something that is shown.
-// Files that ordinary tools open unasked, as libpq does ~/.pgpass, do not belong here.
-var stores = [...]place{
-	// Keys
-	inHome(".ssh"), {"GNUPGHOME", ".gnupg", ""}, inHome(".password-store"), inData("keyrings"), inConfig("sops"),
-	// Clouds and clusters
-	inHome(".aws"), inHome(".azure"), inConfig("gcloud"), inHome(".kube"), inHome(".oci"), inConfig("doctl"),
-	inHome(".terraform.d/credentials.tfrc.json"), inHome(".vault-token"), inHome(".s3cfg"), inConfig("rclone"),
-	{"KUBECONFIG", "", ""}, {"GOOGLE_APPLICATION_CREDENTIALS", "", ""}, {"AWS_SHARED_CREDENTIALS_FILE", "", ""},
-	// Forges and registries
-	inHome(".git-credentials"), inConfig("git/credentials"), inConfig("gh"), inConfig("glab-cli"), inHome(".pypirc"),
-	{"DOCKER_CONFIG", ".docker", "config.json"}, inConfig("containers/auth.json"), inHome(".gem/credentials"),
-}
-
-// systemSecrets are refused by their modes too. The masks raise the alert.
-var systemSecrets = [...]string{
-	"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/sudoers", "/etc/krb5.keytab",
-	"/etc/ssh/ssh_host_rsa_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key",
-}
-
-var goSettings = inConfig("go/env")
-
-// settings are files that ordinary tools open unasked. Commands get copies without the secrets.
-var settings = [...]struct {
-	place
-	clean func(text string) (clean string, secrets []string)
-}{
-	{goSettings, cleanSettings},
-	{inHome(".netrc"), cleanNetrc},
-	{inConfig("pip/pip.conf"), cleanSettings}, {inHome(".pip/pip.conf"), cleanSettings}, {inConfig("uv/uv.toml"), cleanSettings},
-	{inHome(".condarc"), cleanSettings},
-	{inHome(".npmrc"), cleanSettings}, {inHome(".yarnrc"), cleanSettings}, {inHome(".yarnrc.yml"), cleanSettings},
-	{inCargo("config.toml"), cleanSettings}, {inCargo("config"), cleanSettings},
-	{inCargo("credentials.toml"), cleanSettings}, {inCargo("credentials"), cleanSettings},
-	{inHome(".m2/settings.xml"), cleanXML}, {inHome(".m2/toolchains.xml"), cleanXML}, {inGradle("gradle.properties"), cleanSettings},
-	{inHome(".gemrc"), cleanSettings}, {inConfig("mise/config.toml"), cleanSettings},
-}
-
-// systemSettings are the machine-wide files of the same kind, masked if they hold a secret.
-var systemSettings = [...]string{"/etc/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "/etc/environment"}
 
 // maxEntries bounds the tripwires within one masked directory.
 const maxEntries = 32
@@ -70,7 +29,7 @@ func (v *View) coverSecrets(hostRoot bool) {
 	for _, path := range v.hidden {
 		v.cover(path, v.hostPath(path))
 	}
-	secrets := slices.Concat(systemSecrets[:], v.o.Hide, v.ownDirs())
+	secrets := slices.Concat(systemSecrets[:], v.o.Hide, v.ownDirs)
 	for _, p := range stores {
 		secrets = append(secrets, v.o.locate(p))
 	}
@@ -130,11 +89,11 @@ func (v *View) appearances(path string) (names []string) {
 	real := realPath(path)
 	for _, m := range v.binds {
 		source := m.Source
-		if m.Target == v.o.Workspace {
-			source = realPath(source)
+		if source == v.o.Root {
+			source = v.realRoot
 		}
 		name := m.Target + strings.TrimPrefix(real, source)
-		if within(real, source) && name != v.o.Workspace && v.Shows(name) && !slices.Contains(names, name) {
+		if beneath.Within(real, source) && name != v.o.Workspace && v.Shows(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -166,7 +125,9 @@ func (v *View) cover(name, path string) {
 }
 
 func (v *View) mask(m mount.Mount) {
-	if !slices.ContainsFunc(v.Cover, func(other mount.Mount) bool { return other.Source != other.Target && within(m.Target, other.Target) }) {
+	if !slices.ContainsFunc(v.Cover, func(other mount.Mount) bool {
+		return other.Source != other.Target && beneath.Within(m.Target, other.Target)
+	}) {
 		v.pinAbove(m.Target)
 		v.Cover = append(v.Cover, m)
 	}
@@ -185,8 +146,8 @@ func (v *View) pinAbove(path string) {
 
 // layInHome puts a tripwire where a secret would be in the empty home, or in another place that is not shown.
 func (v *View) layInHome(path string) {
-	occupied := func(m mount.Mount) bool { return within(m.Target, path) }
-	if v.Shows(path) || within(v.o.Home, path) || slices.ContainsFunc(v.binds, occupied) || v.isCache(path) {
+	occupied := func(m mount.Mount) bool { return beneath.Within(m.Target, path) }
+	if v.Shows(path) || beneath.Within(v.o.Home, path) || slices.ContainsFunc(v.binds, occupied) || v.isCache(path) {
 		return
 	}
 	wire := Wire{Path: path}
@@ -210,7 +171,7 @@ func (v *View) decoy(name, path string) string {
 func (v *View) wireToCopy(name, text string) string {
 	path := mount.Runtime + "/copies/" + strconv.Itoa(len(v.Wires))
 	v.add(mount.File, path, text)
-	return v.wire(Wire{Path: name, LeadsTo: path, Copy: true})
+	return v.wire(Wire{Path: name, LeadsTo: path, isCopy: true})
 }
 
 // wire returns what a mask's symlink says.
@@ -218,9 +179,9 @@ func (v *View) wire(w Wire) string {
 	if w.LeadsTo == "" {
 		w.LeadsTo = mount.Denied + "/secret"
 	}
-	if within(w.Path, v.o.Workspace) {
+	if beneath.Within(w.Path, v.o.Workspace) {
 		w.Path = strings.TrimPrefix(w.Path, v.o.Workspace+"/")
-	} else if within(w.Path, v.o.Home) {
+	} else if beneath.Within(w.Path, v.o.Home) {
 		w.Path = "~" + strings.TrimPrefix(w.Path, v.o.Home)
 	}
 	v.Wires = append(v.Wires, w)

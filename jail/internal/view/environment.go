@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/proofcage/proofcage/jail/internal/environ"
 )
 
 // passed are the host's variables that commands see, by name or by prefix. One
@@ -61,7 +63,7 @@ func environment(o Options) []string {
 			allowed = append(allowed, pair)
 		}
 	}
-	return MergeEnv(allowed, fixed[:], asked, []string{"HOME=" + o.Home}, o.SetEnv)
+	return environ.Merge(allowed, fixed[:], asked, []string{"HOME=" + o.Home}, o.SetEnv)
 }
 
 func matchesAny(patterns []string, name string) bool {
@@ -69,19 +71,4 @@ func matchesAny(patterns []string, name string) bool {
 		prefix, wild := strings.CutSuffix(pattern, "*")
 		return name == pattern || wild && strings.HasPrefix(name, prefix)
 	})
-}
-
-// MergeEnv joins lists of NAME=value pairs. The last value of a name wins.
-func MergeEnv(lists ...[]string) (merged []string) {
-	index := map[string]int{}
-	for _, pair := range slices.Concat(lists...) {
-		name, _, _ := strings.Cut(pair, "=")
-		if i, seen := index[name]; seen {
-			merged[i] = pair
-		} else {
-			index[name] = len(merged)
-			merged = append(merged, pair)
-		}
-	}
-	return merged
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // maskRecord is what is stored of a masked file, so that `git add -f` in one
@@ -43,9 +45,9 @@ func (m *Masks) remember(found []string) ([]string, error) {
 	}
 	realTop := realPath(m.o.Top)
 	for _, real := range record.Masked {
-		if within(real, m.realWorkspace) {
+		if beneath.Within(real, m.realWorkspace) {
 			real = m.o.Workspace + strings.TrimPrefix(real, m.realWorkspace)
-		} else if m.o.Top != "" && within(real, realTop) {
+		} else if m.o.Top != "" && beneath.Within(real, realTop) {
 			real = m.o.Top + strings.TrimPrefix(real, realTop)
 		} else {
 			continue
@@ -63,7 +65,7 @@ func (m *Masks) remember(found []string) ([]string, error) {
 }
 
 func (m *Masks) recordedName(shown string) string {
-	if within(shown, m.o.Workspace) {
+	if beneath.Within(shown, m.o.Workspace) {
 		return m.realWorkspace + strings.TrimPrefix(shown, m.o.Workspace)
 	}
 	return realPath(shown)

@@ -5,13 +5,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/proofcage/proofcage/internal/remove"
 )
 
 const (
@@ -82,11 +83,10 @@ func (s *Slot) recover() error {
 	if n, _ := s.lock.ReadAt(last, 0); n > 0 && last[0] != ' ' {
 		leftovers := []string{filepath.Join(s.Dir, layersDir)}
 		if string(last) != string(boot) {
-			caches, _ := filepath.Glob(filepath.Join(s.Dir, "cache-*"))
-			leftovers = append(leftovers, caches...)
+			leftovers = append(leftovers, glob(s.Dir, "cache-*")...)
 		}
 		for _, path := range leftovers {
-			if err := removeAll(path); err != nil {
+			if err := remove.All(path); err != nil {
 				return err
 			}
 		}
@@ -97,15 +97,14 @@ func (s *Slot) recover() error {
 
 // expireSlots runs when a project is first seen, which is when the store grows.
 func expireSlots(dir string) {
-	locks, _ := filepath.Glob(filepath.Join(dir, "*", "*", "lock"))
-	for _, path := range locks {
+	for _, path := range glob(dir, "*/*/lock") {
 		if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) < slotRetention {
 			continue
 		}
 		slot := filepath.Dir(path)
 		if lock, err := lockSlot(slot); err == nil {
 			// What cannot be removed now is tried again the next time.
-			_ = removeAll(slot)
+			_ = remove.All(slot)
 			_ = os.Remove(filepath.Dir(slot))
 			lock.Close()
 		}
@@ -113,46 +112,24 @@ func expireSlots(dir string) {
 }
 
 // NewLayer names a directory for one command's overlay. The overlay makes it.
-func (s *Slot) NewLayer() (name string, remove func()) {
+func (s *Slot) NewLayer() (name string, discard func()) {
 	name = strconv.FormatInt(s.layers.Add(1), 10)
 	// What stays is removed by Release, or by the next session.
-	return name, func() { _ = removeAll(filepath.Join(s.Dir, layersDir, name)) }
+	return name, func() { _ = remove.All(filepath.Join(s.Dir, layersDir, name)) }
 }
 
 // Release frees the slot once its jail is gone.
 func (s *Slot) Release() error {
 	defer s.lock.Close()
-	layers, _ := filepath.Glob(filepath.Join(s.Dir, layersDir, "*"))
-	for _, layer := range layers {
-		if err := removeAll(layer); err != nil {
+	for _, layer := range glob(s.Dir, layersDir+"/*") {
+		if err := remove.All(layer); err != nil {
 			return err
 		}
 	}
 	// The kernel makes these with mode 000, which would keep the user from deleting the cache.
-	work, _ := filepath.Glob(filepath.Join(s.Dir, "cache-*", "work", "work"))
-	for _, dir := range work {
+	for _, dir := range glob(s.Dir, "cache-*/work/work") {
 		_ = os.Chmod(dir, 0o700)
 	}
 	_, err := s.lock.WriteAt([]byte{' '}, 0)
 	return err
-}
-
-// removeAll also removes directories that deny their owner, as Go's module cache does.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	// Whatever fails here makes the second attempt fail, which is reported.
-	_ = fs.WalkDir(root.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return root.RemoveAll(filepath.Base(path))
 }

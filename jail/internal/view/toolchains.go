@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
 
 // toolchains are shown read-only where they exist. None holds credentials, and
@@ -57,7 +59,7 @@ func (v *View) showToolchains() {
 		entries, _ := os.ReadDir(dir)
 		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Type() != os.ModeSymlink })
 		for _, link := range entries[:min(len(entries), maxProgramLinks)] {
-			program, err := v.resolve(filepath.Join(dir, link.Name()))
+			program, err := v.links.resolve(filepath.Join(dir, link.Name()))
 			if err != nil || v.Shows(program) {
 				continue
 			}
@@ -72,11 +74,11 @@ func (v *View) showToolchains() {
 
 func (v *View) showTool(path string) bool {
 	path = filepath.Clean(path)
-	if !filepath.IsAbs(path) || v.Shows(path) || within(path, v.o.Workspace) || within(v.o.Workspace, path) {
+	if !filepath.IsAbs(path) || v.Shows(path) || beneath.Within(path, v.o.Workspace) || beneath.Within(v.o.Workspace, path) {
 		return false
 	}
 	real := realPath(path)
-	return !within(real, v.realWorkspace) && !within(v.realWorkspace, real) && v.show(path, false) == nil
+	return !beneath.Within(real, v.realWorkspace) && !beneath.Within(v.realWorkspace, real) && v.show(path, false) == nil
 }
 
 // showPrograms shows a directory of programs with what they need, and reports whether it was new.

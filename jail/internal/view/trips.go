@@ -27,7 +27,7 @@ func (t *Trips) Judge(indexes []int, last bool) (secrets, copies []string) {
 	for _, i := range indexes {
 		switch t.tripped[i] = true; {
 		case t.wires[i].bait:
-		case t.wires[i].Copy:
+		case t.wires[i].isCopy:
 			copies = append(copies, t.wires[i].Path)
 		default:
 			t.held, t.age = append(t.held, i), 0
@@ -51,7 +51,7 @@ func (t *Trips) Judge(indexes []int, last bool) (secrets, copies []string) {
 // swept reports whether a directory has bait, and that and all its secrets were looked at.
 func (t *Trips) swept(dir string) (baited bool) {
 	for i, wire := range t.wires {
-		if filepath.Dir(wire.Path) != dir || wire.Copy && !wire.bait {
+		if filepath.Dir(wire.Path) != dir || wire.isCopy && !wire.bait {
 			continue
 		}
 		if !t.tripped[i] {

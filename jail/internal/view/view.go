@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proofcage/proofcage/jail/internal/beneath"
 	"github.com/proofcage/proofcage/jail/internal/mount"
 )
 
@@ -59,7 +60,8 @@ type View struct {
 	// Warnings name what was asked for and is not shown.
 	Warnings []string
 
-	o Options
+	// links serves New alone.
+	links resolver
 	// binds are the host paths that are shown.
 	binds []mount.Mount
 	// files are the files and links that the plan makes up.
@@ -72,7 +74,7 @@ func New(o Options, hostRoot bool) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Masks: masks, o: masks.o}
+	v := &View{Masks: masks, links: masks.newResolver()}
 	v.showSystem()
 	v.showToolchains()
 	if v.o.Top != "" {
@@ -120,7 +122,7 @@ func (v *View) anchors(steps []mount.Mount) (anchors []mount.Mount) {
 	paths := []string{v.o.Workspace}
 	for _, m := range slices.Concat(v.Cover, steps) {
 		// The masks within the workspace have Pin steps.
-		if filepath.IsAbs(m.Target) && !within(m.Target, v.o.Workspace) && (m.Kind == mount.Bind && m.Writable || slices.Contains(v.Cover, m)) {
+		if filepath.IsAbs(m.Target) && !beneath.Within(m.Target, v.o.Workspace) && (m.Kind == mount.Bind && m.Writable || slices.Contains(v.Cover, m)) {
 			paths = append(paths, m.Target)
 		}
 	}
@@ -143,26 +145,26 @@ func (v *View) anchors(steps []mount.Mount) (anchors []mount.Mount) {
 func (v *View) Shows(path string) bool {
 	for _, m := range v.binds {
 		// A home that lies in a system directory is covered by the empty one.
-		if within(path, m.Target) && (!within(v.o.Home, m.Target) || !within(path, v.o.Home)) {
+		if beneath.Within(path, m.Target) && (!beneath.Within(v.o.Home, m.Target) || !beneath.Within(path, v.o.Home)) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(v.files, func(m mount.Mount) bool { return m.Kind == mount.Link && within(path, m.Target) })
+	return slices.ContainsFunc(v.files, func(m mount.Mount) bool { return m.Kind == mount.Link && beneath.Within(path, m.Target) })
 }
 
 // show binds a host path at its own name. It refuses one that jailed code could have redirected.
 func (v *View) show(path string, writable bool) error {
-	real, err := v.resolve(path)
+	real, err := v.links.resolve(path)
 	if err != nil {
 		return err
 	}
 	for _, reserved := range []string{v.o.Home, v.realHome, "/tmp", "/dev/pts", "/proc", mount.Runtime} {
-		if within(reserved, real) || within(reserved, path) {
+		if beneath.Within(reserved, real) || beneath.Within(reserved, path) {
 			return fmt.Errorf("it would take the place of %s: name what is needed inside it", reserved)
 		}
 	}
-	for _, own := range v.ownDirs() {
-		if within(real, own) {
+	for _, own := range v.ownDirs {
+		if beneath.Within(real, own) {
 			return fmt.Errorf("it is part of proofcage's own %s", own)
 		}
 	}
@@ -175,17 +177,25 @@ func (v *View) show(path string, writable bool) error {
 }
 
 func (v *View) showExtras() error {
-	for i, path := range slices.Concat(v.o.ReadOnly, v.o.Writable, v.o.Expose) {
-		writable := i >= len(v.o.ReadOnly) && i < len(v.o.ReadOnly)+len(v.o.Writable)
-		if within(path, v.o.Workspace) {
-			if i < len(v.o.ReadOnly) {
-				v.pinAbove(path)
-				v.Cover = append(v.Cover, mount.Mount{Kind: mount.Rebind, Source: path, Target: path})
+	for _, path := range v.o.ReadOnly {
+		if beneath.Within(path, v.o.Workspace) {
+			v.pinAbove(path)
+			v.Cover = append(v.Cover, mount.Mount{Kind: mount.Rebind, Source: path, Target: path})
+		}
+	}
+	for _, list := range []struct {
+		paths    []string
+		writable bool
+	}{{v.o.ReadOnly, false}, {v.o.Writable, true}, {v.o.Expose, false}} {
+		for _, path := range list.paths {
+			if beneath.Within(path, v.o.Workspace) {
+				continue
 			}
-		} else if err := v.show(path, writable); os.IsNotExist(err) {
-			v.Warnings = append(v.Warnings, path+" is not shown, because it does not exist")
-		} else if err != nil {
-			return fmt.Errorf("cannot show %s in the jail: %w", path, err)
+			if err := v.show(path, list.writable); os.IsNotExist(err) {
+				v.Warnings = append(v.Warnings, path+" is not shown, because it does not exist")
+			} else if err != nil {
+				return fmt.Errorf("cannot show %s in the jail: %w", path, err)
+			}
 		}
 	}
 	return nil

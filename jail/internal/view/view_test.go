@@ -40,7 +40,7 @@ func TestAStoredMaskHoldsAgainstGitAndADamagedRecordStopsTheJail(t *testing.T) {
 }
 
 func TestASlotIsClearedOfWhatADeadSupervisorLeft(t *testing.T) {
-	dir := t.TempDir()
+	dir := t.TempDir() + "/[cache]"
 	claim := func(workspace string) *Slot {
 		slot, err := ClaimSlot(dir, workspace)
 		if err != nil {

@@ -114,7 +114,8 @@ const (
 )
 
 var guards = []guard{
-	{call: "clone", arg: 0, bits: namespaces, label: "new namespace", escape: true},
+	// Browsers and test suites try this to learn whether they can sandbox a child.
+	{call: "clone", arg: 0, bits: namespaces, label: "new namespace"},
 	{call: "unshare", arg: 0, bits: namespaces, label: "new namespace", escape: true},
 	{call: "ptrace", arg: 1, values: []uint64{1}, label: "of the jail's init", escape: true},
 	// The listener lets this through for every process but the init, whose watchdog it could cripple.

@@ -8,14 +8,12 @@ package gitguard
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/proofcage/proofcage/jail/internal/beneath"
 )
@@ -73,7 +71,7 @@ func (r *Repo) discover() {
 	workspace := r.options.Workspace
 	for top := workspace; top != "/" && top != "."; top = filepath.Dir(top) {
 		// A repository of dotfiles must not bring the whole home into the jail.
-		if top != workspace && (within(r.options.Home, top) || r.options.Backing != "") {
+		if top != workspace && (beneath.Within(r.options.Home, top) || r.options.Backing != "") {
 			return
 		}
 		dotGit := filepath.Join(top, ".git")
@@ -116,7 +114,7 @@ func (r *Repo) follow(pointer string, info fs.FileInfo) {
 		// A separate git directory does not point back. It must at least be nobody else's.
 		agrees = filepath.Base(gitDir) != ".git" && !config.enabled("core.bare") && r.predatesJails(pointer)
 	}
-	if !r.isGitDir(commonDir) || within(top, commonDir) {
+	if !r.isGitDir(commonDir) || beneath.Within(top, commonDir) {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s does not lead to a git directory, so git will not work in the jail", pointer))
 		return
 	}
@@ -154,91 +152,3 @@ func (r *Repo) findAlternates() {
 func (r *Repo) isGitDir(dir string) bool {
 	return r.exists(filepath.Join(dir, "HEAD")) && r.exists(filepath.Join(dir, "objects"))
 }
-
-// writable reports whether commands can write to path whatever this package does.
-func (r *Repo) writable(path string) bool {
-	return within(path, r.options.Workspace) || slices.ContainsFunc(r.options.Writable, func(dir string) bool { return within(path, dir) })
-}
-
-// host returns where a path really is.
-func (r *Repo) host(path string) string {
-	if r.options.Backing != "" && within(path, r.options.Workspace) {
-		return r.options.Backing + path[len(r.options.Workspace):]
-	}
-	return path
-}
-
-func (r *Repo) exists(path string) bool {
-	_, err := os.Lstat(r.host(path))
-	return err == nil
-}
-
-// read returns a regular file's content, or nothing if it is absent or too large.
-func (r *Repo) read(path string, limit int64) []byte {
-	if info, err := os.Stat(r.host(path)); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		return nil
-	}
-	file, err := os.OpenFile(r.host(path), os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, limit))
-	return data
-}
-
-// readExactly is read for what commands will be shown: a symlink put in place
-// of the file must not bring them another file's content.
-func (r *Repo) readExactly(path string) []byte {
-	base := "/"
-	if within(path, r.options.Workspace) {
-		base = r.options.Workspace
-	}
-	dir, err := beneath.Open(r.host(base))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	data, _ := dir.ReadFile(filepath.Clean("./"+path[len(base):]), maxConfigSize)
-	return data
-}
-
-func (r *Repo) line(path string) string {
-	return strings.TrimRight(string(r.read(path, syscall.PathMax)), "\r\n")
-}
-
-// resolve follows the symlinks in a path that need not exist, and tells visit of
-// each directory and link on the way.
-func (r *Repo) resolve(path string, visit func(string)) string {
-	const maxSymlinks = 40
-	at, pending := "/", strings.Split(path, "/")
-	for links := 0; len(pending) > 0; {
-		at, pending = filepath.Join(at, pending[0]), pending[1:]
-		target, err := os.Readlink(r.host(at))
-		if visit != nil && (err == nil || len(pending) > 0) {
-			visit(at)
-		}
-		if err != nil || links == maxSymlinks {
-			continue
-		}
-		links++
-		at, pending = filepath.Dir(at), append(strings.Split(target, "/"), pending...)
-		if filepath.IsAbs(target) {
-			at = "/"
-		}
-	}
-	return at
-}
-
-func within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
-}
-
-func absolute(path, base string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
-}
-
-func owner(info fs.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
