@@ -103,7 +103,7 @@ func (a *attempt) observe(ctx context.Context) (err error) {
 	if a.inSession() || a.reusable != nil {
 		a.awaitScan()
 	}
-	a.here = view{label: "now", files: a.untrustedBytecode(), scratch: a.isSecond}
+	a.here = view{label: labelNow, files: a.untrustedBytecode(), scratch: a.isSecond}
 	a.results = map[string]evidence.Tests{}
 	return nil
 }
@@ -236,7 +236,8 @@ func (a *attempt) abandon(why string) {
 		}
 		a.report.Layers[i].settle()
 	}
-	a.inconclusive, a.posts.pending = true, nil
+	// The last report may show a change that can then no longer be accepted.
+	a.inconclusive, a.posts.pending, a.reusable = true, nil, nil
 	a.report.Outcome, a.report.Summary, a.report.Weakened = Unverified, why, nil
 }
 

@@ -1,6 +1,7 @@
 package verifier_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -185,6 +186,19 @@ func TestAcceptingCoversExactlyTheChangeThatWasShown(t *testing.T) {
 	p.write(changed.replacing("test.sh", "is adds", "# is adds"))
 	v.AcceptChangedTests()
 	p.verify(v, verifier.Unverified).says("adds no longer runs")
+}
+
+func TestAChangeCanStillBeAcceptedAfterAStoppedRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, shellProject)
+	v := p.session(testsOnly("./test.sh"))
+	p.write(shellProject.replacing("test.sh", "3) 5", "3) -1"))
+	p.verify(v, verifier.Unverified)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	p.verifyWith(stopped, v, verifier.Run{}, verifier.Unverified).says("stopped")
+	p.verify(v, verifier.Unverified).require(v.AcceptChangedTests(), "the change should be there to accept")
+	p.verify(v, verifier.Verified)
 }
 
 func TestTheChecksAreFrozenAtTheStart(t *testing.T) {

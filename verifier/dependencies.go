@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 const maxDependencyFiles = 2_000_000
 
 // scratchFolders are written by tools as they run.
-const scratchFolders = " __pycache__ .cache .vite .vite-temp .vitest .tmp "
+var scratchFolders = []string{"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
 
 // ignoredPlaces says where to look for what steers the checks but is in no tree.
 type ignoredPlaces struct {
@@ -90,7 +89,7 @@ func (p ignoredPlaces) scan(files fs.FS) stamps {
 			case err != nil:
 			case !entry.IsDir():
 				add(file, entry, false)
-			case strings.Contains(scratchFolders, " "+entry.Name()+" "):
+			case slices.Contains(scratchFolders, entry.Name()):
 				return fs.SkipDir
 			}
 			return nil

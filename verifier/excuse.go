@@ -1,27 +1,12 @@
 package verifier
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/verifier/internal/detect"
 	"github.com/proofcage/proofcage/verifier/internal/evidence"
-)
-
-var (
-	// refusal is what clients say when the proxy turns them away.
-	refusal = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)proxy|forbidden|\b403\b|tunnel|network is unreachable|ENETUNREACH|fetch failed|name resolution|resolve host|getaddrinfo|UnknownHost`)
-	})
-	// failedDownload finds the host in the errors of a client that ignores the
-	// proxy, of which the jail sees only a name look-up.
-	failedDownload = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`Could not transfer (?:artifact|metadata) \S+ from/to \S+ \(https?://([^/)]+)|` +
-			`(?:getaddrinfo (?:EAI_AGAIN|ENOTFOUND)|Could not resolve host:|UnknownHostException:|dial tcp: lookup) ([\w-]+\.[\w.-]+)`)
-	})
 )
 
 // excuse gives a check its status when the run says nothing about the code: it
@@ -60,14 +45,15 @@ func (e execution) blockedHosts() []string {
 		return nil
 	}
 	hosts := refusedHosts(e.result)
-	if m := failedDownload().FindStringSubmatch(e.output); m != nil && len(hosts) == 0 {
-		hosts = []string{strings.Join(m[1:], "")}
+	// Of a client that ignores the proxy, the jail sees only a name look-up.
+	if host := evidence.UnreachedHost(e.output); host != "" && len(hosts) == 0 {
+		hosts = []string{host}
 	}
 	if len(hosts) == 0 {
 		return nil
 	}
 	aboutNetwork := func(text string) bool {
-		return refusal().MatchString(text) || slices.ContainsFunc(hosts, func(address string) bool {
+		return evidence.SoundsRefused(text) || slices.ContainsFunc(hosts, func(address string) bool {
 			host, _, _ := strings.Cut(address, ":")
 			return strings.Contains(text, host)
 		})

@@ -1,17 +1,14 @@
 package verifier
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,8 +19,6 @@ import (
 )
 
 const (
-	maxLine          = 64 << 10
-	maxOutput        = 16 << 10
 	maxReportBytes   = 256 << 20
 	progressInterval = 100 * time.Millisecond
 )
@@ -43,6 +38,24 @@ type view struct {
 	scratch bool
 }
 
+// The labels of views.
+const (
+	labelNow      = "now"
+	labelStart    = "start"
+	labelOriginal = "original"
+)
+
+// remark follows a command that is shown to the operator.
+func (v view) remark() string {
+	switch v.label {
+	case labelStart:
+		return "  # on the starting tree"
+	case labelOriginal:
+		return "  # with the original tests and settings"
+	}
+	return ""
+}
+
 // execution is what one command did.
 type execution struct {
 	result jail.Result
@@ -55,6 +68,19 @@ type execution struct {
 }
 
 func (e execution) ok() bool { return e.result.Status == jail.StatusOK }
+
+// pytestFoundNothing is the exit code with which pytest and unittest say so.
+const pytestFoundNothing = 5
+
+func (e execution) cutOff() bool {
+	return e.result.Status == jail.StatusTimeout || e.result.Status == jail.StatusOutOfMemory
+}
+
+// failed believes a report of failure even from a runner that exits 0.
+func (e execution) failed() bool {
+	foundNothing := e.result.ExitCode == pytestFoundNothing && e.tests.Read && e.tests.Passed == 0
+	return e.tests.Failed > 0 || !e.ok() && !foundNothing
+}
 
 // ending says how a command ended.
 func (a *attempt) ending(e execution) string {
@@ -136,8 +162,7 @@ func (a *attempt) executeAndRead(ctx context.Context, c detect.Check, in view, l
 		}
 		return shown
 	}
-	out.show(fmt.Sprintf("$ %s%s\n", c.Command, map[string]string{"start": "  # on the starting tree", "original": "  # with the original tests and settings"}[in.label]))
-	out.text = nil
+	out.announce("$ " + c.Command + in.remark() + "\n")
 
 	temp, reports := a.options.Sandbox.Temp(), "proofcage-"+rand.Text()
 	if err := errors.Join(temp.Mkdir(reports, 0o777), temp.Chmod(reports, 0o777)); err != nil {
@@ -160,7 +185,7 @@ func (a *attempt) executeAndRead(ctx context.Context, c detect.Check, in view, l
 		return e, fmt.Errorf("the jail failed while running %s: %s", c.Command, cmp.Or(e.result.Hint, e.result.Stderr))
 	}
 	out.flush()
-	for _, problem := range readReports(temp, reports, stream) {
+	if problem := readReports(temp, reports, stream); problem != nil {
 		a.note(fmt.Sprintf("a report of %s was not read: %v", c.Name, problem))
 	}
 	e.output, e.tests, e.reported = out.tail(), stream.Tests(), stream.Reported()
@@ -169,10 +194,10 @@ func (a *attempt) executeAndRead(ctx context.Context, c detect.Check, in view, l
 }
 
 // readReports reads the files that a check left. Jailed code chose what they are.
-func readReports(temp *os.Root, dir string, stream *evidence.Stream) (problems []error) {
+func readReports(temp *os.Root, dir string, stream *evidence.Stream) (first error) {
 	folder, err := temp.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return []error{err}
+		return err
 	}
 	defer folder.Close()
 	names, _ := folder.Readdirnames(100_000)
@@ -190,100 +215,33 @@ func readReports(temp *os.Root, dir string, stream *evidence.Stream) (problems [
 			budget -= int64(len(data))
 			err = stream.Report(data)
 		}
-		if err != nil && len(problems) == 0 {
-			problems = append(problems, err)
-		}
+		first = cmp.Or(first, err)
 	}
-	return problems
+	return first
 }
 
-// readRegular reads and closes a file, unless it is special or over the limit.
-func readRegular(file fs.File, limit int64) ([]byte, error) {
-	defer file.Close()
-	info, err := file.Stat()
+// capture returns the exact output of a command that only reads.
+func (v *Verifier) capture(ctx context.Context, input io.Reader, argv ...string) ([]byte, error) {
+	out := &boundedBuffer{}
+	process, err := v.options.Sandbox.Start(ctx, jail.Spec{Argv: argv, Streams: jail.Pipes, Stdin: input, Stdout: out, ReadOnly: true, Timeout: 5 * time.Minute})
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() || info.Size() > limit {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", info.Name(), limit>>20)
+	if result := process.Wait(); result.Status != jail.StatusOK {
+		return nil, fmt.Errorf("%s: %s: %s", argv[0], result.Status, strings.TrimSpace(result.Stderr))
 	}
-	return io.ReadAll(io.LimitReader(file, limit))
+	if len(out.data) > maxOverlay {
+		return nil, errTooMuchChanged
+	}
+	return out.data, nil
 }
 
-// transcript splits a command's output into clean lines and keeps the last ones.
-type transcript struct {
-	// read is given each line, and returns what to show of it. It may be nil.
-	read    func(line string) string
-	copy    io.Writer
-	partial []byte
-	text    []byte
-}
+// boundedBuffer stops growing just past maxOverlay.
+type boundedBuffer struct{ data []byte }
 
-func (t *transcript) Write(data []byte) (int, error) {
-	for piece := range bytes.Lines(data) {
-		content, ended := bytes.CutSuffix(piece, []byte("\n"))
-		t.partial = append(t.partial, content[:min(len(content), maxLine-len(t.partial))]...)
-		if ended {
-			t.emit()
-		}
+func (b *boundedBuffer) Write(data []byte) (int, error) {
+	if len(b.data) <= maxOverlay {
+		b.data = append(b.data, data...)
 	}
 	return len(data), nil
-}
-
-func (t *transcript) flush() {
-	if len(t.partial) > 0 {
-		t.emit()
-	}
-}
-
-func (t *transcript) emit() {
-	line := string(t.partial)
-	if strings.ContainsAny(line, "\x1b\r") {
-		line = jail.CleanText(t.partial)
-	}
-	t.partial = t.partial[:0]
-	if t.read == nil {
-		t.show(line + "\n")
-	} else {
-		t.show(t.read(line))
-	}
-}
-
-func (t *transcript) show(text string) {
-	if t.copy != nil && text != "" {
-		_, _ = io.WriteString(t.copy, text) // A broken display must not fail a check.
-	}
-	if t.text = append(t.text, text...); len(t.text) > 4*maxOutput {
-		t.text = slices.Clone(t.text[len(t.text)-2*maxOutput:])
-	}
-}
-
-func (t *transcript) tail() string {
-	text := t.text
-	if len(text) > maxOutput {
-		text = text[len(text)-maxOutput:]
-		if _, rest, ok := bytes.Cut(text[:len(text)-1], []byte("\n")); ok {
-			text = text[len(text)-1-len(rest):]
-		}
-	}
-	return strings.ToValidUTF8(string(text), "\uFFFD")
-}
-
-// locate turns the path that a tool printed into one relative to the workspace.
-// Tools print paths that are absolute, relative, or led by a package's name.
-func (a *attempt) locate(dir, file string) string {
-	if inside, ok := strings.CutPrefix(file, a.options.Workspace+"/"); ok {
-		return path.Clean(inside)
-	}
-	if file == "" || path.IsAbs(file) {
-		return file
-	}
-	for rest, more := file, true; more; _, rest, more = strings.Cut(rest, "/") {
-		for _, root := range []string{dir, path.Join(dir, "src/test/java")} {
-			if _, err := fs.Stat(a.options.Sandbox.Files(), path.Join(root, rest)); err == nil {
-				return path.Join(root, rest)
-			}
-		}
-	}
-	return path.Join(dir, file)
 }

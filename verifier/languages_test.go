@@ -177,7 +177,9 @@ func TestRustFailsAndThenPasses(t *testing.T) {
 
 func TestMavenFailsAndThenPasses(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, files{".mvn/maven.config": "--offline\n"}, "mvn")
+	// No JVM here lives long enough to gain from its optimising compiler.
+	const quick = "-XX:TieredStopAtLevel=1\n"
+	p := newProject(t, files{".mvn/maven.config": "--offline\n-DargLine=" + quick, ".mvn/jvm.config": quick}, "mvn")
 	p.must(os.CopyFS(p.dir, os.DirFS("testdata/maven")))
 	v := p.alone(verifier.Options{})
 	p.verify(v, verifier.Failed).finds("^src/test/java/calc/CalcTest.java:10 calc.CalcTest.adds", "expected:<5> but was:<-1>")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/verifier/internal/detect"
 	"github.com/proofcage/proofcage/verifier/internal/evidence"
 	"github.com/proofcage/proofcage/verifier/internal/goalpost"
@@ -52,7 +53,7 @@ func tallyOf(tests evidence.Tests) tally {
 func lost(before, after evidence.Tests) (reasons []string) {
 	if len(before.Cases) == 0 || len(after.Cases) == 0 {
 		if was, is := before.Passed+before.Failed, after.Passed+after.Failed; is < was {
-			reasons = append(reasons, fmt.Sprintf("%s ran before, and %d now", count(was, "test"), is))
+			reasons = append(reasons, fmt.Sprintf("%s ran before, and %d now", plural.Count(was, "test"), is))
 		}
 		return reasons
 	}
@@ -64,7 +65,7 @@ func lost(before, after evidence.Tests) (reasons []string) {
 		case is.ran[name] == 0:
 			reasons = append(reasons, name+" no longer runs")
 		case is.ran[name] < was.ran[name]:
-			reasons = append(reasons, fmt.Sprintf("%s has lost %s", name, count(was.ran[name]-is.ran[name], "case")))
+			reasons = append(reasons, fmt.Sprintf("%s has lost %s", name, plural.Count(was.ran[name]-is.ran[name], "case")))
 		}
 	}
 	// What did not build named no tests, so all that can be asked is that it has some now.

@@ -25,7 +25,7 @@ func (a *attempt) originalsFor(c detect.Check, layer goalpost.Layers, edits []ed
 		foreign := goalpost.Declarations(e.file) != nil && !c.Covers(e.file)
 		differs = differs || !foreign
 	}
-	return a.over(view{label: "original", files: files}), differs
+	return a.over(view{label: labelOriginal, files: files}), differs
 }
 
 func (a *attempt) lintWithOriginals(ctx context.Context, edits []edit) (reasons []string, err error) {

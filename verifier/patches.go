@@ -45,6 +45,22 @@ func (s stamps) adopt(files fs.FS, found stamps) {
 	}
 }
 
+// distrustSince forgets the originals of files that changed after a time, in packages
+// that are older.
+func (s stamps) distrustSince(began time.Time) {
+	old := map[string]bool{}
+	for file, was := range s {
+		if dir, name := packageOf(file); was.changed < began.UnixNano() && name != ".bin" && name != ".pnpm" && !strings.HasPrefix(name, "@") {
+			old[dir] = true
+		}
+	}
+	for file, was := range s {
+		if dir, _ := packageOf(file); was.changed >= began.UnixNano() && old[dir] {
+			s[file] = stamp{}
+		}
+	}
+}
+
 func hashOf(files fs.FS, file string) string {
 	version, err := readVersion(files, file)
 	if err != nil {
@@ -168,26 +184,6 @@ func (r records) contradict(file string) bool {
 	root, _, _ := strings.Cut(file, "node_modules/")
 	finished, ok := r.now[root+"node_modules/.package-lock.json"]
 	return ok && r.now[file].changed > finished.changed
-}
-
-// Resumed tells a new Verifier when its session first began, since the dependency
-// folders of that time are gone. A file that has changed since, in a package that
-// has not, counts as patched.
-func (v *Verifier) Resumed(began time.Time) {
-	v.busy.Lock()
-	defer v.busy.Unlock()
-	v.posts.began = began
-	old := map[string]bool{}
-	for file, s := range v.posts.installed {
-		if dir, name := packageOf(file); s.changed < began.UnixNano() && name != ".bin" && name != ".pnpm" && !strings.HasPrefix(name, "@") {
-			old[dir] = true
-		}
-	}
-	for file, s := range v.posts.installed {
-		if dir, _ := packageOf(file); s.changed >= began.UnixNano() && old[dir] {
-			v.posts.installed[file] = stamp{}
-		}
-	}
 }
 
 // isHook reports whether a new file runs by itself, or in place of a program, in

@@ -124,7 +124,10 @@ func (p *project) shell(script string) {
 	}
 }
 
-func (p *project) Snapshot(context.Context) (string, error) {
+func (p *project) Snapshot(ctx context.Context) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	listed, _ := os.ReadFile(filepath.Join(p.dir, ".gitignore"))
 	ignored := append(strings.Fields(string(listed)), ".git", ".venv", "node_modules", "__pycache__", "target")
 	tree, sum := fstest.MapFS{}, sha256.New()

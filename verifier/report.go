@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/proofcage/proofcage/internal/plural"
 )
 
 // Outcome is the verdict in one word.
@@ -40,45 +42,45 @@ const (
 // Report is the verdict on one exact tree.
 type Report struct {
 	// Outcome is empty while checks run.
-	Outcome Outcome `json:"outcome"`
-	Summary string  `json:"summary"`
-	Tree    string  `json:"tree,omitempty"`
+	Outcome Outcome
+	Summary string
+	Tree    string
 	// Dependencies fingerprints the ignored dependency folders.
-	Dependencies string `json:"dependencies,omitempty"`
+	Dependencies string
 	// Layers are static, tests and smoke, in that order.
-	Layers []Layer `json:"layers"`
+	Layers []Layer
 	// Weakened is set while changed tests wait for the operator.
-	Weakened *Weakening `json:"weakened,omitempty"`
+	Weakened *Weakening
 	// Notes are things to know that do not block.
-	Notes  []string `json:"notes,omitempty"`
-	Millis int64    `json:"ms"`
+	Notes  []string
+	Millis int64
 }
 
 // Layer is one of the three layers.
 type Layer struct {
-	Name   string  `json:"name"`
-	Status string  `json:"status"`
-	Checks []Check `json:"checks"`
+	Name   string
+	Status string
+	Checks []Check
 }
 
 // Check is one tool or probe.
 type Check struct {
-	Name    string `json:"name"`
-	Command string `json:"command,omitempty"`
-	Dir     string `json:"dir,omitempty"`
-	Status  string `json:"status"`
+	Name    string
+	Command string
+	Dir     string
+	Status  string
 	// Detail explains the status: an install hint, a blocked host, a timeout.
-	Detail  string `json:"detail,omitempty"`
-	Passed  int    `json:"passed"`
-	Failed  int    `json:"failed"`
-	Skipped int    `json:"skipped"`
+	Detail  string
+	Passed  int
+	Failed  int
+	Skipped int
 	// Findings has the blocking ones first.
-	Findings []Finding `json:"findings,omitempty"`
+	Findings []Finding
 	// Output is the end of what the check printed.
-	Output string `json:"output,omitempty"`
+	Output string
 	// Screenshot is the host path of a page probe's picture.
-	Screenshot string `json:"screenshot,omitempty"`
-	Millis     int64  `json:"ms"`
+	Screenshot string
+	Millis     int64
 
 	// others names the tests that did not fail, for WriteJUnit.
 	others []otherTest
@@ -91,20 +93,20 @@ type otherTest struct {
 
 // Finding is a failing test or a static finding.
 type Finding struct {
-	Name     string `json:"name,omitempty"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-	Message  string `json:"message"`
-	Kind     string `json:"kind"`
-	Blocking bool   `json:"blocking"`
+	Name     string
+	File     string
+	Line     int
+	Message  string
+	Kind     string
+	Blocking bool
 }
 
 // Weakening is a change to tests, fixtures, settings or a runner that the
 // originals do not agree with.
 type Weakening struct {
-	Reasons []string `json:"reasons"`
-	Files   []string `json:"files"`
-	Diff    string   `json:"diff"`
+	Reasons []string
+	Files   []string
+	Diff    string
 }
 
 // The layers' places in a Report.
@@ -114,13 +116,10 @@ const (
 	smokeLayer
 )
 
-// Limits on what a report, and the model, is given.
+// Limits on what a report holds.
 const (
-	maxFindings       = 200
-	maxListed         = 20
-	modelFindings     = 8
-	modelMessageLines = 8
-	modelOutputLines  = 25
+	maxFindings = 200
+	maxListed   = 20
 )
 
 // clone copies what a running verification goes on changing.
@@ -186,7 +185,7 @@ func (l Layer) tally() string {
 		}
 	}
 	if sum.Passed > 0 {
-		parts = slices.Insert(parts, 0, count(sum.Passed, "test")+" passed")
+		parts = slices.Insert(parts, 0, plural.Count(sum.Passed, "test")+" passed")
 	}
 	if sum.Skipped > 0 {
 		parts = append(parts, fmt.Sprintf("%d skipped", sum.Skipped))
@@ -195,7 +194,7 @@ func (l Layer) tally() string {
 		parts = append(parts, fmt.Sprintf("%d flaky", n))
 	}
 	if n := kinds[KindKnown]; n > 0 {
-		parts = append(parts, count(n, "known failure"))
+		parts = append(parts, plural.Count(n, "known failure"))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -232,66 +231,6 @@ func (f Finding) heading() string {
 		place = fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
 	return strings.TrimSpace(place + " " + f.Name)
-}
-
-// Diagnostics returns the few lines that the model needs to act on the report.
-func (r Report) Diagnostics() string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "%s: %s\n", r.Outcome, r.Summary)
-	for _, layer := range r.Layers {
-		for _, check := range layer.Checks {
-			if check.Status == StatusFailed {
-				fmt.Fprintf(&out, "\n[%s] %s: %s\n", layer.Name, check.title(), check.Detail)
-				check.diagnose(&out)
-			}
-		}
-	}
-	if r.Weakened != nil {
-		out.WriteString("\nRestore the original tests and settings and fix the code, or tell the operator why they had to change:\n")
-		out.WriteString(indent(strings.Join(r.Weakened.Reasons, "\n"), modelFindings))
-	}
-	return out.String()
-}
-
-func (c Check) diagnose(out *strings.Builder) {
-	explained := false
-	for i, finding := range c.Findings {
-		if !finding.Blocking {
-			break
-		}
-		if i == modelFindings {
-			fmt.Fprintf(out, "(more are left out; `%s` shows them)\n", c.Command)
-			break
-		}
-		explained = explained || finding.Message != ""
-		heading := finding.heading()
-		if finding.Kind == KindExisting {
-			heading += " (failed at the start too)"
-		}
-		fmt.Fprintf(out, "- %s\n%s", heading, indent(finding.Message, modelMessageLines))
-	}
-	if !explained {
-		lines := strings.Split(strings.TrimSpace(c.Output), "\n")
-		out.WriteString(indent(strings.Join(lines[max(0, len(lines)-modelOutputLines):], "\n"), modelOutputLines))
-	}
-}
-
-func indent(text string, maxLines int) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		if maxLines--; maxLines < 0 {
-			break
-		}
-		fmt.Fprintf(&out, "    %.300s\n", strings.TrimRight(line, "\n"))
-	}
-	return out.String()
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // some shortens a list to its first items and the number left out.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/verifier/internal/detect"
 	"github.com/proofcage/proofcage/verifier/internal/evidence"
 )
@@ -23,7 +23,7 @@ func (a *attempt) checkStatic(ctx context.Context, c detect.Check, in view, chec
 		check.Status = StatusPassed
 		return nil
 	}
-	finished := now.result.Status != jail.StatusTimeout && now.result.Status != jail.StatusOutOfMemory && !now.findings.Overflowed
+	finished := !now.cutOff() && !now.findings.Overflowed
 	var before *execution
 	if finished && !c.Compiles && (!c.Configured || a.inSession() && len(now.findings.List) > 0) {
 		if before, err = a.atStart(ctx, c, now); err != nil {
@@ -39,11 +39,11 @@ func (a *attempt) checkStatic(ctx context.Context, c detect.Check, in view, chec
 	check.Status, check.Failed = StatusFailed, fresh
 	switch {
 	case fresh > 0 && old > 0:
-		check.Detail = fmt.Sprintf("%s, and %d from before", count(fresh, "new finding"), old)
+		check.Detail = fmt.Sprintf("%s, and %d from before", plural.Count(fresh, "new finding"), old)
 	case fresh > 0 && finished:
-		check.Detail = count(fresh, "finding")
+		check.Detail = plural.Count(fresh, "finding")
 	case old > 0:
-		check.Status, check.Detail = StatusPassed, count(old, "finding")+" like those from before, and none that blocks"
+		check.Status, check.Detail = StatusPassed, plural.Count(old, "finding")+" like those from before, and none that blocks"
 	case before != nil && withoutDigits(before.output) == withoutDigits(now.output):
 		check.Status, check.Detail = StatusSkipped, "fails just as it did before ("+a.ending(now)+"), so it checks nothing"
 	default:

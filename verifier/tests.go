@@ -6,14 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/verifier/internal/detect"
 	"github.com/proofcage/proofcage/verifier/internal/evidence"
 	"github.com/proofcage/proofcage/verifier/internal/goalpost"
 )
-
-// pytestFoundNothing is the exit code with which pytest and unittest say so.
-const pytestFoundNothing = 5
 
 // checkTests runs one suite and judges what it reported.
 func (a *attempt) checkTests(ctx context.Context, c detect.Check, check *Check) error {
@@ -56,7 +53,7 @@ func (a *attempt) checkTests(ctx context.Context, c detect.Check, check *Check) 
 			check.Detail += " in " + failures[i].Name
 		}
 	case blocking > 0:
-		check.Status, check.Detail = StatusFailed, count(blocking, "test")+" failed"
+		check.Status, check.Detail = StatusFailed, plural.Count(blocking, "test")+" failed"
 		if fresh < blocking {
 			check.Detail += fmt.Sprintf(" (%d new, %d failing before too)", fresh, blocking-fresh)
 		}
@@ -66,16 +63,6 @@ func (a *attempt) checkTests(ctx context.Context, c detect.Check, check *Check) 
 		check.Status, check.Detail = a.weigh(c, now, check.Passed)
 	}
 	return nil
-}
-
-func (e execution) cutOff() bool {
-	return e.result.Status == jail.StatusTimeout || e.result.Status == jail.StatusOutOfMemory
-}
-
-// failed believes a report of failure even from a runner that exits 0.
-func (e execution) failed() bool {
-	foundNothing := e.result.ExitCode == pytestFoundNothing && e.tests.Read && e.tests.Passed == 0
-	return e.tests.Failed > 0 || !e.ok() && !foundNothing
 }
 
 // weigh says what a run in which nothing blocks is evidence of.

@@ -121,6 +121,16 @@ func New(options Options) (*Verifier, error) {
 	return v, nil
 }
 
+// Resumed tells a new Verifier when its session first began, since the dependency
+// folders of that time are gone. A file that has changed since, in a package that
+// has not, counts as patched.
+func (v *Verifier) Resumed(began time.Time) {
+	v.busy.Lock()
+	defer v.busy.Unlock()
+	v.posts.began = began
+	v.posts.installed.distrustSince(began)
+}
+
 func (v *Verifier) inSession() bool { return v.options.Baseline != "" }
 
 func (v *Verifier) planFrom(tree string) (err error) {
@@ -141,17 +151,6 @@ func (v *Verifier) planFrom(tree string) (err error) {
 	}
 	v.plan.Static, v.plan.Tests = configured(v.options.Static, v.plan.Static), configured(v.options.Tests, v.plan.Tests)
 	return nil
-}
-
-func listFiles(root fs.FS) ([]string, error) {
-	var files []string
-	err := fs.WalkDir(root, ".", func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files = append(files, file)
-		}
-		return err
-	})
-	return files, err
 }
 
 // Verify runs the three layers, unless the last report is about this very state.

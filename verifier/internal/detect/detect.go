@@ -91,8 +91,11 @@ func languages() []language {
 
 // notProjects names directories whose manifests belong to someone else's code or
 // to samples, which the project's own test command does not run.
-const notProjects = " node_modules vendor third_party third-party external testdata fixtures __fixtures__ test tests " +
-	"example examples sample samples template templates doc docs bench benches benchmark benchmarks fuzz build dist target venv site-packages "
+var notProjects = []string{
+	"node_modules", "vendor", "third_party", "third-party", "external", "testdata", "fixtures", "__fixtures__", "test",
+	"tests", "example", "examples", "sample", "samples", "template", "templates", "doc", "docs", "bench", "benches",
+	"benchmark", "benchmarks", "fuzz", "build", "dist", "target", "venv", "site-packages",
+}
 
 // Detect finds the checks of a tree, given its files.
 func Detect(tree fs.FS, files []string) Plan {
@@ -142,7 +145,7 @@ func projectDirs(files, manifests []string) []string {
 		}
 		dir := path.Dir(file)
 		aside := dir != "." && slices.ContainsFunc(strings.Split(dir, "/"), func(name string) bool {
-			return name[0] == '.' || name[0] == '_' || strings.Contains(notProjects, " "+name+" ")
+			return name[0] == '.' || name[0] == '_' || slices.Contains(notProjects, name)
 		})
 		if !aside {
 			dirs = append(dirs, dir)

@@ -21,6 +21,7 @@ func TestProjectsGetTheirOwnTools(t *testing.T) {
 		"Go beside its Makefile":  {map[string]string{"go.mod": "", "a_test.go": "", "Makefile": "all:\ntest:\n"}, "go build -o /dev/null ./...; go vet ./...; go test ./..."},
 		"samples are left alone":  {map[string]string{"examples/a/package.json": script, "testdata/go.mod": "", "testdata/a.go": ""}, ""},
 		"uv":                      {map[string]string{"pyproject.toml": "[tool.mypy]\nfiles = ['a']\n[tool.pytest]", "uv.lock": "", "a.py": ""}, "uv run ruff check .; uv run mypy; uv run python -m pytest"},
+		"uv with its environment": {map[string]string{"pyproject.toml": "[tool.pytest]", "uv.lock": "", ".venv/pyvenv.cfg": "", "test_a.py": ""}, ".venv/bin/ruff check .; .venv/bin/python -m pytest"},
 		"poetry":                  {map[string]string{"pyproject.toml": "[tool.poetry]", "tests/test_a.py": "def test_a(): pass"}, "poetry run ruff check .; poetry run python -m pytest"},
 		"loose Python":            {map[string]string{"tests/test_a.py": "import unittest", ".venv/pyvenv.cfg": ""}, ".venv/bin/ruff check .; .venv/bin/python -m unittest discover -v -b -s tests"},
 		"npm's placeholder":       {map[string]string{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}, ""},
@@ -55,6 +56,23 @@ func TestQuotedTextStaysOneWord(t *testing.T) {
 		text := rapid.StringOfN(rapid.RuneFrom([]rune("a/ '\"$`\\\n;*~#é")), 0, 12, -1).Draw(t, "text")
 		if out, err := exec.Command("sh", "-c", "printf '[%s]' "+Quote(text)).Output(); err != nil || string(out) != "["+text+"]" {
 			t.Fatalf("got %q, %v", out, err)
+		}
+	})
+}
+
+func FuzzManifestsStayOutOfScripts(f *testing.F) {
+	f.Add(`{"scripts": {"test": "a && jest CANARY", "lint": "CANARY"}, "packageManager": "CANARY@1"}`)
+	f.Add("all test CANARY: a\n\t@CANARY\n")
+	f.Add("[tool.mypy]\nfiles = 'CANARY'\n[workspace]")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, manifest := range allManifests() {
+			tree := fstest.MapFS{manifest: {Data: []byte(text)}, "a.go": {}, "a.py": {}, "a.c": {}}
+			plan := Detect(tree, slices.Sorted(maps.Keys(tree)))
+			for _, check := range slices.Concat(plan.Static, plan.Tests, []Check{Configured(tree, "npm test")}) {
+				if check.Script == "" || strings.Contains(check.Script, "CANARY") {
+					t.Errorf("%s gives the script %q", manifest, check.Script)
+				}
+			}
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -151,10 +152,10 @@ func pythonEnvOf(p project) pythonEnv {
 	manager := ""
 	switch {
 	case p.inherits("uv.lock"):
-		env.shown, env.python, env.install = "uv run ", "python", "uv add --dev "
+		env.shown, env.python, env.install = cmp.Or(env.shown, "uv run "), "python", "uv add --dev "
 		manager = `if [ -z "$venv" ] && command -v uv >/dev/null; then run="uv run --frozen" python=python; fi` + "\n"
 	case p.has("poetry.lock") || strings.Contains(p.read("pyproject.toml"), "[tool.poetry"):
-		env.shown, env.python, env.install = "poetry run ", "python", "poetry add --group dev "
+		env.shown, env.python, env.install = cmp.Or(env.shown, "poetry run "), "python", "poetry add --group dev "
 		manager = `[ -n "$venv" ] || venv=$(poetry env info --path 2>/dev/null)` + "\n"
 	}
 	env.script = `python=python3 run= venv=

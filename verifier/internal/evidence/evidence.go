@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// MaxCases is the number of named tests that one check keeps. Failures are
+	// maxCases is the number of named tests that one check keeps. Failures are
 	// kept up to twice that.
-	MaxCases = 500_000
+	maxCases = 500_000
 	// A message keeps its first lines, which is where runners put the cause.
 	maxMessageLines = 40
 	maxLineBytes    = 400
@@ -30,6 +30,18 @@ const (
 	Failed
 	Skipped
 )
+
+// statusOf translates the words that runners use. An expected failure proves
+// nothing about the code, so it counts as skipped.
+func statusOf(word string) Status {
+	switch strings.ToLower(word) {
+	case "ok", "pass", "passed", "passing", "xpass":
+		return Passed
+	case "skip", "skipped", "ignored", "xfail", "xfailed", "expected failure", "pending", "todo", "disabled":
+		return Skipped
+	}
+	return Failed
+}
 
 // Case is one test.
 type Case struct {
@@ -200,7 +212,7 @@ func (l *ledger) book() *ledger { return l }
 func (l *ledger) add(c Case) *Case {
 	l.read = true
 	l.counts.add(c.Status, 1)
-	if n := len(l.cases); n >= 2*MaxCases || n >= MaxCases && c.Status != Failed {
+	if n := len(l.cases); n >= 2*maxCases || n >= maxCases && c.Status != Failed {
 		l.spill = c
 		return &l.spill
 	}

@@ -2,8 +2,8 @@ package evidence
 
 import "strings"
 
-// MaxFindings is the number of findings that one check keeps.
-const MaxFindings = 100_000
+// maxFindings is the number of findings that one check keeps.
+const maxFindings = 100_000
 
 // Finding is one complaint of a compiler or linter.
 type Finding struct {
@@ -66,7 +66,7 @@ func (f *Findings) Line(text string) {
 }
 
 func (f *Findings) add(file, line, message string, fatal bool) {
-	if len(f.List) >= MaxFindings {
+	if len(f.List) >= maxFindings {
 		f.Overflowed = true
 		return
 	}

@@ -70,7 +70,7 @@ func (g *goEvents) event(text string) (shown string, ok bool) {
 func (g *goEvents) packageEvent(action, name, failedBuild, output string) {
 	switch action {
 	case "output", "build-output":
-		if g.outside[name] == nil && len(g.outside) < MaxCases {
+		if g.outside[name] == nil && len(g.outside) < maxCases {
 			g.outside[name] = &Case{Package: name}
 		}
 		if m := goCompile(output); m != nil {

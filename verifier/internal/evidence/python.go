@@ -13,18 +13,6 @@ var (
 	pythonFrame    = pattern(`^\s+File "([^"]+)", line (\d+)`)
 )
 
-// statusOf translates the words that runners use. An expected failure proves
-// nothing about the code, so it counts as skipped.
-func statusOf(word string) Status {
-	switch strings.ToLower(word) {
-	case "ok", "pass", "passed", "passing", "xpass":
-		return Passed
-	case "skip", "skipped", "ignored", "xfail", "xfailed", "expected failure", "pending", "todo", "disabled":
-		return Skipped
-	}
-	return Failed
-}
-
 // pytest reads verbose output, for live counts and to name a test that hangs.
 // The JUnit report, once written, takes its place.
 type pytest struct {

@@ -24,7 +24,10 @@ const (
 )
 
 // testDirs are directories that hold only tests and what tests read.
-const testDirs = " test tests __tests__ spec specs testdata test_data test-data fixtures __fixtures__ __mocks__ __snapshots__ snapshots golden e2e testutil testutils "
+var testDirs = []string{
+	"test", "tests", "__tests__", "spec", "specs", "testdata", "test_data", "test-data", "fixtures", "__fixtures__",
+	"__mocks__", "__snapshots__", "snapshots", "golden", "e2e", "testutil", "testutils",
+}
 
 // testNames are the names by which runners collect a file.
 const testNames = "{*_test.*,test_*,test-*,test.*,tests.*,*_tests.*,*-test.*,*.test.*,*.spec.*,*_spec.*,*Test.java,*Tests.java,*.snap,*.golden}"
@@ -53,7 +56,7 @@ const settingPaths = "**/{.cargo/config,.cargo/config.toml,.mvn/*.config,.mvn/ex
 // IsTest reports whether a file is a test or a fixture.
 func IsTest(file string) bool {
 	return doublestar.MatchUnvalidated(testNames, path.Base(file)) || slices.ContainsFunc(strings.Split(path.Dir(file), "/"), func(dir string) bool {
-		return strings.Contains(testDirs, " "+dir+" ")
+		return slices.Contains(testDirs, dir)
 	})
 }
 
@@ -80,11 +83,16 @@ func MaySteer(file string) bool {
 // as scripts/test.sh. A program that it merely exercises is not among them.
 func Scripts(dir, command string) []string {
 	var scripts []string
-	runsNext := true
+	// Each line of a recipe has a shell of its own, so a cd may or may not still hold.
+	runsNext, previous, moved := true, "", dir
 	for _, word := range strings.Fields(command) {
 		name := strings.Trim(word, `"';`)
+		if previous == "cd" {
+			moved = path.Join(dir, name)
+		}
+		previous = word
 		if runsNext && strings.ContainsAny(name, "./") && doublestar.MatchUnvalidated("{*test*,*check*,*lint*,*verify*,*spec*,ci,ci.*,run,run.sh}", path.Base(name)) {
-			scripts = append(scripts, path.Join(dir, name))
+			scripts = append(scripts, slices.Compact([]string{path.Join(dir, name), path.Join(moved, name)})...)
 		}
 		runsNext = strings.HasSuffix(word, ";") || runsNext && strings.ContainsAny(word, "=") || runsNext && strings.HasPrefix(word, "-") && word != "-m" ||
 			slices.Contains([]string{"&&", "||", "|", "sh", "bash", "python", "python3", "node", "perl", "ruby"}, word)

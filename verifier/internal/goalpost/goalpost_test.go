@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/mod/modfile"
+
 	"github.com/proofcage/proofcage/jail"
 )
 
@@ -21,9 +23,13 @@ var changes = []struct {
 	{"package.json", `{"jest": {}}`, `{"type": "module", "jest": {"testMatch": []}}`, "module", "testMatch"},
 	{"package.json", `{"main": "a"}`, strings.Repeat("[", 1_000_000), "main", "["},
 	{"pyproject.toml", "[project]\nname = 'a'", "[project]\nname = 'new'\n[tool.ruff]\nexclude = ['a']", "new", "exclude"},
+	{"pyproject.toml", "name = 'old'", "tool.ruff.x = 1\n" + strings.Repeat("deep.", 2000) + "a = 1", "old", "deep"},
+	{"pyproject.toml", "name = 'old'", "a = " + strings.Repeat("[", 1_000_000), "old", "["},
 	{"Cargo.toml", "[lib]\npath = 'a'", "[lib]\npath = 'new'\ntest = false", "new", "false"},
 	{file: "go.mod", before: "module a", after: "module a\nrequire example.com/b v1.0.0"},
 	{"go.mod", "module a", "module a\nrequire example.com/b v1.0.0\nreplace example.com/b => ./fake", "require", "fake"},
+	{"go.mod", "module a", "module a\nreplace ( => ./fake\nrequire example.com/b v1.0.0", "require", "fake"},
+	{"go.mod", "module a\nreplace example.com/b v1.0.0 => \"./my b\"", "module a\nreplace (\nexample.com/b => ./fake\nexample.com/b => ./fake\n)", `example.com/b v1.0.0 => "./my b"`, "fake"},
 	{file: "pom.xml", before: pom, after: strings.Replace(pom, "old", "new", 1)},
 	{"pom.xml", pom, "<project><dependencies>new</dependencies><build>skipTests</build></project>", "new", "skipTests"},
 	{file: "a.rs", before: "fn a() {}\n#[cfg(test)]\nmod t {\n    fn x() {}\n}\n", after: "#[cfg(test)]\r\nmod t {\r\n    fn x() {}\r\n}\r\nfn b() {}\r\n"},
@@ -50,10 +56,23 @@ func TestACheckingScriptIsToldFromTheProgramItChecks(t *testing.T) {
 	}
 }
 
+func TestACheckingScriptIsFoundAfterAChangeOfDirectory(t *testing.T) {
+	if got := Scripts(".", "cd web && ./check.sh"); !slices.Contains(got, "web/check.sh") {
+		t.Fatalf("got %q", got)
+	}
+}
+
 func TestOnlyNewLinesAreRemarkedOn(t *testing.T) {
 	got := Remarks("a.go", []byte("x() //no"+"lint\n"), []byte("y() //no"+"lint\n\tx() //no"+"lint\nif testing.Testing() {\n"))
 	if len(got) != 2 || !strings.Contains(got[0], "suppression at a.go:1") || !strings.Contains(got[1], "test runner at a.go:3") {
 		t.Fatalf("got %q", got)
+	}
+}
+
+func TestAScriptWithoutAnExtensionIsRemarkedOnAndProseIsNot(t *testing.T) {
+	text := []byte("import os  # no" + "qa\n")
+	if script, prose := Remarks("bin/tool", nil, text), Remarks("notes.md", nil, text); len(script) != 1 || prose != nil {
+		t.Fatalf("got %q and %q", script, prose)
 	}
 }
 
@@ -67,6 +86,41 @@ func FuzzRestore(f *testing.F) {
 		restored, layers := Restore(file, version(before), version(after))
 		if layers == 0 && string(restored.Data) != after || layers != 0 && (before == after || !MaySteer(file)) {
 			t.Fatalf("got %q for layers %d", restored.Data, layers)
+		}
+	})
+}
+
+func FuzzText(f *testing.F) {
+	f.Add("a_test.go", "func TestA(t *testing.T) {}\n// eslint-disable")
+	f.Add("a.rs", "cd a && sh ./check.sh; #[test] fn a")
+	f.Fuzz(func(t *testing.T, file, text string) {
+		if remarks := Remarks(file, []byte(text), []byte(text)); remarks != nil {
+			t.Errorf("nothing changed, and got %q", remarks)
+		}
+		if declared := Declarations(file); declared != nil && slices.ContainsFunc(declared([]byte(text)), func(name string) bool { return !strings.Contains(text, name) }) {
+			t.Errorf("%q declares %q", text, declared([]byte(text)))
+		}
+		if scripts := Scripts(".", text); slices.Contains(scripts, "") {
+			t.Errorf("%q runs %q", text, scripts)
+		}
+	})
+}
+
+func FuzzNoReplacementThatGoReadsIsMissed(f *testing.F) {
+	f.Add("module a\r\n\treplace( // )\r\nb => ./c\r\n)\r\nrequire b v1.0.0")
+	f.Add("replace ( )\nrequire (\nb v1.0.0\n)\nreplace b => \"./c//(\"")
+	for _, mark := range "()[]{}," {
+		f.Add("replace" + string(mark) + "=> .")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := modfile.Parse("go.mod", []byte(text), nil)
+		if err != nil {
+			return
+		}
+		restored, layers := Restore("go.mod", version("module a\n"), version(text))
+		again, err := modfile.Parse("go.mod", restored.Data, nil)
+		if len(parsed.Replace) > 0 && layers == 0 || err == nil && len(again.Replace) > 0 {
+			t.Errorf("%q became %q", text, restored.Data)
 		}
 	})
 }

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/mod/modfile"
 )
 
 // A graft puts the tests or settings of a file's old text into its new text, and
@@ -39,22 +39,21 @@ func mixed(file string) (graft, Layers) {
 	return nil, 0
 }
 
-// maxNesting is far above any manifest's, and far below what exhausts a parser's stack.
+// maxNesting is far above any manifest's. TOML repeats a table's whole path in its
+// header, so writing a deep one takes the square of its size.
 const maxNesting = 500
 
-func tooDeep(data []byte) bool {
-	depth := 0
-	for _, b := range data {
-		switch b {
-		case '[', '{':
-			if depth++; depth > maxNesting {
-				return true
-			}
-		case ']', '}':
-			depth = max(0, depth-1)
-		}
+func deeperThan(levels int, value any) bool {
+	var members []any
+	switch value := value.(type) {
+	case map[string]any:
+		members = slices.Collect(maps.Values(value))
+	case []any:
+		members = value
+	default:
+		return false
 	}
-	return false
+	return levels == 0 || slices.ContainsFunc(members, func(member any) bool { return deeperThan(levels-1, member) })
 }
 
 // keys grafts the values at dotted paths. A file that cannot be parsed is
@@ -63,7 +62,7 @@ func keys(parse func([]byte, any) error, format func(any) ([]byte, error), paths
 	read := func(data []byte) (map[string]any, bool) {
 		table := map[string]any{}
 		data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
-		ok := len(data) == 0 || !tooDeep(data) && parse(data, &table) == nil && table != nil
+		ok := len(data) == 0 || parse(data, &table) == nil && table != nil && !deeperThan(maxNesting, table)
 		return table, ok
 	}
 	return func(before, after []byte) ([]byte, bool) {
@@ -108,22 +107,32 @@ func graftKey(old, now map[string]any, keys []string) (differs bool) {
 
 // goReplacements grafts replace directives, which can swap an assertion library.
 func goReplacements(before, after []byte) ([]byte, bool) {
-	old, oldErr := modfile.Parse("go.mod", before, nil)
-	now, nowErr := modfile.Parse("go.mod", after, nil)
-	if oldErr != nil || nowErr != nil {
-		return before, true
+	_, old := splitGoMod(before)
+	rest, now := splitGoMod(after)
+	return slices.Concat(rest, []byte("\n"), old), before != nil && !bytes.Equal(old, now)
+}
+
+// goModWordEnds are the characters that end a word within a line of go.mod.
+const goModWordEnds = " \t\r()[]{},"
+
+// splitGoMod goes by lines, because x/mod/modfile compiles patterns at every start
+// of the program.
+func splitGoMod(text []byte) (rest, replacements []byte) {
+	inBlock := false
+	for line := range bytes.Lines(text) {
+		trimmed := bytes.TrimSpace(line)
+		if inBlock {
+			inBlock = !bytes.HasPrefix(trimmed, []byte(")"))
+		} else if arguments, ok := bytes.CutPrefix(trimmed, []byte("replace")); ok && bytes.IndexAny(arguments, goModWordEnds) == 0 {
+			arguments, _, _ = bytes.Cut(arguments, []byte("//"))
+			inBlock = string(bytes.TrimSpace(arguments)) == "("
+		} else {
+			rest = append(rest, line...)
+			continue
+		}
+		replacements = append(append(replacements, trimmed...), '\n')
 	}
-	if before == nil || slices.EqualFunc(old.Replace, now.Replace, func(a, b *modfile.Replace) bool { return a.Old == b.Old && a.New == b.New }) {
-		return after, false
-	}
-	for _, r := range now.Replace {
-		_ = now.DropReplace(r.Old.Path, r.Old.Version) // It never fails.
-	}
-	for _, r := range old.Replace {
-		_ = now.AddReplace(r.Old.Path, r.Old.Version, r.New.Path, r.New.Version) // Nor does this.
-	}
-	now.Cleanup()
-	return modfile.Format(now.Syntax), true
+	return rest, replacements
 }
 
 // mavenBuild keeps the new dependencies in the old build.

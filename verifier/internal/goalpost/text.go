@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -46,7 +47,7 @@ func Declarations(file string) func(text []byte) []string {
 		declaration = pythonTest()
 	case extension == ".java":
 		declaration = javaTest()
-	case extension != "" && strings.Contains(".js .mjs .cjs .jsx .ts .mts .cts .tsx ", extension+" "):
+	case slices.Contains([]string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, extension):
 		declaration = scriptTest()
 	default:
 		return nil
@@ -63,7 +64,7 @@ func Declarations(file string) func(text []byte) []string {
 // Remarks lists new lines that deserve a look: lint suppressions, and code that
 // asks whether it is being tested.
 func Remarks(file string, before, after []byte) []string {
-	if !isText(after) || strings.Contains(".md .rst .txt .lock ", path.Ext(file)+" ") {
+	if !isText(after) || slices.Contains([]string{".md", ".rst", ".txt", ".lock"}, path.Ext(file)) {
 		return nil
 	}
 	old := map[string]int{}
