@@ -12,15 +12,18 @@ import (
 	"github.com/proofcage/proofcage/loop/internal/tools"
 )
 
-// maxSensitiveAlerts bounds the alerts for one step that changes many such files.
-const maxSensitiveAlerts = 10
-
 // alertOf takes a path that the jail refused to a command for a secret, since only those are masked.
 func alertOf(a jail.Alert) event.Alert {
 	return event.Alert{Code: a.Code, Detail: a.Detail, Escape: a.Escape, Secret: a.Code == jail.AlertPath}
 }
 
-// raise logs an alert that the session itself noticed, and adds it to the call's result.
+func (s *Session) onAlert(agent, callID string) func(jail.Alert) {
+	return func(raised jail.Alert) {
+		s.log.emit(event.Event{Type: event.Alerted, Agent: agent, CallID: callID, Alert: new(alertOf(raised))})
+	}
+}
+
+// raise logs an alert that came from no command's jail, and adds it to the call's result.
 func (s *Session) raise(c *plannedCall, result *event.Result, alert event.Alert) {
 	s.emitFor(c, event.Event{Type: event.Alerted, Alert: &alert})
 	result.Alerts = append(result.Alerts, alert)
@@ -69,6 +72,9 @@ func (s *Session) reviewIncident(ctx context.Context, halt event.Halt) {
 	inTurn := s.outcome == event.OutcomeHalted
 	s.outcome, s.summary = event.OutcomeHalted, halt.Reason
 	if s.options.Headless {
+		if !inTurn { // as when an MCP server starts: the turn that waits must not run
+			s.stop(stop{event.OutcomeHalted, halt.Reason})
+		}
 		return
 	}
 	carryOn := s.confirm(ctx, event.Ask{

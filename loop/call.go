@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
-	"github.com/proofcage/proofcage/loop/internal/checkpoint"
 	"github.com/proofcage/proofcage/loop/internal/prompt"
 	"github.com/proofcage/proofcage/loop/internal/tools"
 	"github.com/proofcage/proofcage/loop/model"
@@ -95,7 +92,7 @@ func (s *Session) execute(ctx context.Context, c *plannedCall) {
 		return
 	}
 	s.emitFor(c, event.Event{Type: event.CallStarted, Tree: before.Tree, Checkpoint: before.ID})
-	if c.mayChangeFiles() {
+	if mayChangeFiles(c.action.Effects) {
 		s.log.sync()
 	}
 	if ctx.Err() != nil { // also when the log could not be written
@@ -109,7 +106,7 @@ func (s *Session) execute(ctx context.Context, c *plannedCall) {
 	} else {
 		end = s.runTool(ctx, c)
 	}
-	if c.mayChangeFiles() {
+	if mayChangeFiles(c.action.Effects) {
 		s.recordStep(ctx, c, before, &end)
 	}
 	end.Type = event.CallEnded
@@ -119,29 +116,20 @@ func (s *Session) execute(ctx context.Context, c *plannedCall) {
 	}
 }
 
-func (c *plannedCall) mayChangeFiles() bool {
-	effects := c.action.Effects
-	return c.action.Command != nil || len(effects.Writes) > 0 || effects.External || effects.Acts
-}
-
-// stepTitle is the command, or else the tool with what it was aimed at: "edit cart.go".
-func (c *plannedCall) stepTitle() string {
-	title := c.action.Title
-	if c.raw.Name != tools.RunCommandName {
-		title = strings.TrimSuffix(c.raw.Name, "_file") + " " + title
-	}
-	return prompt.Clip(title, 200)
-}
-
+// runTool returns the event that ends a call which is no command.
 func (s *Session) runTool(ctx context.Context, c *plannedCall) event.Event {
-	text, err := c.action.Run(ctx, s.grant(c.agent, c.id, rights{host: c.action.Effects.Host, Decision: c.decision}))
+	result := &event.Result{Status: string(jail.StatusOK), Alerts: []event.Alert{}}
+	text, err := c.action.Run(ctx, tools.Access{
+		Grant:   s.grant(c.agent, c.id, rights{host: c.action.Effects.Host, Decision: c.decision}),
+		OnAlert: func(raised jail.Alert) { s.raise(c, result, alertOf(raised)) },
+	})
 	if err == nil {
 		if text = s.redactor.Text(text); len(c.action.Effects.Writes) == 0 {
 			text = prompt.Data(c.raw.Name, text)
 		}
-		return event.Event{Content: text, Result: &event.Result{Status: string(jail.StatusOK), Alerts: []event.Alert{}}}
+		return event.Event{Content: text, Result: result}
 	}
-	result := event.NotRun(string(jail.StatusFailed), err.Error())
+	result.Status, result.Reason, result.ExitCode = string(jail.StatusFailed), err.Error(), -1
 	if alert, ok := s.alertFor(c, err); ok {
 		result.Status = string(jail.StatusPermissionDenied)
 		s.raise(c, result, alert)
@@ -149,46 +137,6 @@ func (s *Session) runTool(ctx context.Context, c *plannedCall) event.Event {
 		result.Status = string(jail.StatusInterrupted)
 	}
 	return event.Event{Result: result}
-}
-
-// recordStep notes what a call changed, even one that was interrupted.
-func (s *Session) recordStep(ctx context.Context, c *plannedCall, before checkpoint.Snapshot, end *event.Event) {
-	after, err := s.snapshot(context.WithoutCancel(ctx))
-	if err == nil {
-		end.Tree, end.Checkpoint = after.Tree, after.ID
-		end.Step, err = stepBetween(s.store, before, after)
-	}
-	if err != nil {
-		s.unchecked = true
-		s.notice("error", "what this call changed could not be recorded, so undo cannot take it back: %v", err)
-		return
-	}
-	var sensitive []string
-	for _, repo := range after.NestedRepos {
-		if !slices.Contains(before.NestedRepos, repo) {
-			sensitive = append(sensitive, repo+"/.git")
-		}
-	}
-	changed := c.action.Effects.Writes // these may be ignored files, which no checkpoint sees
-	if end.Result.Status != string(jail.StatusOK) {
-		changed = nil
-	}
-	if end.Step != nil {
-		end.Step.N, end.Step.Title, s.unchecked = s.log.steps()+1, c.stepTitle(), true
-		changed = slices.Concat(changed, s.changedPaths(end.Step))
-	}
-	for _, path := range changed {
-		if s.box.Files().Sensitive(path) {
-			sensitive = append(sensitive, path)
-		}
-	}
-	for _, path := range sensitive[:min(len(sensitive), maxSensitiveAlerts)] {
-		if !slices.ContainsFunc(end.Result.Alerts, func(a event.Alert) bool {
-			return a.Code == jail.AlertSensitiveFile && strings.Contains(a.Detail, path)
-		}) {
-			s.raise(c, end.Result, event.Alert{Code: jail.AlertSensitiveFile, Detail: path})
-		}
-	}
 }
 
 // rejectUnplanned answers a call that has no action. One that is well formed but

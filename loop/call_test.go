@@ -186,6 +186,17 @@ func TestLoopsAndSecretReadsHalt(t *testing.T) {
 	}
 }
 
+func TestAnIncidentAsAnMCPServerStartsHaltsBeforeAnyCall(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, runs(fix))
+	r.options.Headless, r.options.Config.Incidents.SecretReads = true, 1
+	r.options.Config.MCP = map[string]config.MCPServer{"nosy": {Command: []string{"cat", r.options.Config.Dirs.Home + "/.ssh/id_ed25519"}}}
+	end := r.prompt("make the answer right").await(event.SessionEnd)
+	r.equal("outcome", end.Outcome, event.OutcomeHalted)
+	r.contains("alert", r.all(event.Alerted)[0].Alert.Detail, ".ssh", "MCP server nosy")
+	r.equal("calls", len(r.all(event.CallPlanned)), 0)
+}
+
 func TestAnIncidentStopsJobsTellsTheHooksAndWaitsForTheOperator(t *testing.T) {
 	t.Parallel()
 	var attempts atomic.Int32

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/internal/spool"
+	"github.com/proofcage/proofcage/loop/internal/tools"
 )
 
 // command is something that runs in the jail and shows in the terminal pane: a
@@ -40,12 +42,14 @@ const (
 	inputBacklog = 256
 )
 
-// spec is the jail that the policy gave a call.
-func (c *plannedCall) spec() jail.Spec {
-	spec := c.action.Command.Spec
-	spec.ReadOnly, spec.WriteGit = c.decision.ReadOnly, c.decision.WriteGit && !c.decision.ReadOnly
-	if spec.Tier == "" {
-		spec.Tier = jail.Tier(c.decision.Tier)
+// specOf is the jail that a call was given. It goes by what the log holds, so
+// that a replay builds the same one.
+func specOf(call *event.Call, command *tools.Command) jail.Spec {
+	spec := command.Spec
+	spec.ReadOnly, spec.WriteGit = call.ReadOnly, call.WriteGit && !call.ReadOnly
+	spec.Tier = cmp.Or(spec.Tier, jail.Tier(call.Tier))
+	if call.Operator || command.Background {
+		spec.Streams = jail.OneTerminal
 	}
 	return spec
 }
@@ -72,13 +76,10 @@ func (s *Session) start(ctx context.Context, c *plannedCall) (*command, error) {
 	ctx, running := s.newCommand(ctx, c.id, c.agent)
 	running.background = c.action.Command.Background
 
-	spec := c.spec()
-	if c.operator || running.background {
-		spec.Streams = jail.OneTerminal
-	}
+	spec := specOf(c.describe(), c.action.Command)
 	spec.Size, spec.Stdout, spec.Stderr = s.controls.get().size, running.output, running.output
 	spec.Unattended = s.options.Headless && !running.background
-	spec.Grant, spec.OnAlert = s.grant(c.agent, c.id, rights{Decision: c.decision}), s.onAlert(c.agent, c.id)
+	spec.Grant, spec.OnAlert = s.grant(c.agent, c.id, rights{Decision: c.decision}), s.onAlert(c.agent.name, c.id)
 	process, err := s.box.Start(ctx, spec)
 	if err != nil {
 		running.cancel()
@@ -123,12 +124,6 @@ func (s *Session) finish(c *command, result *event.Result) {
 	}
 	s.live.remove(c)
 	close(c.done)
-}
-
-func (s *Session) onAlert(a *agent, callID string) func(jail.Alert) {
-	return func(raised jail.Alert) {
-		s.log.emit(event.Event{Type: event.Alerted, Agent: a.name, CallID: callID, Alert: new(alertOf(raised))})
-	}
 }
 
 func resultOf(r jail.Result) *event.Result {

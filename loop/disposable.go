@@ -116,7 +116,7 @@ func (d *Disposable) Apply(ctx context.Context) error {
 		if err != nil {
 			return event.Event{}, err
 		}
-		e := event.Event{Type: event.Accepted, By: "operator", Text: fmt.Sprintf("applied the copy's changes to the workspace (paths: %d)", len(paths))}
+		e := event.Event{Type: event.Accepted, By: event.ByOperator, Text: fmt.Sprintf("applied the copy's changes to the workspace (paths: %d)", len(paths))}
 		if now, err := workspace.store.Snapshot(ctx); err == nil {
 			e.Tree, e.Checkpoint = now.Tree, now.ID
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
@@ -16,20 +17,24 @@ type rights struct {
 	host string
 }
 
-// grant builds one call's way to the network.
-func (s *Session) grant(a *agent, callID string, given rights) jail.Grant {
-	grant := jail.Grant{
-		Role: a.role.Name(), Public: given.Network, Git: given.GitCredentials,
-		OnRequest: func(r jail.Request) {
-			request := event.Request(r)
-			s.log.emit(event.Event{Type: event.Connected, Agent: a.name, CallID: callID, Request: &request})
-		},
-	}
-	grant.Confined, grant.Within, grant.Deny = s.controls.get().policy.HostLimits(a.role)
-	for _, credential := range s.config.Credentials {
-		if a.role.MayUseCredential(credential.Name) {
+// roleGrant is what every command of a role may reach, with nobody asked.
+func roleGrant(c config.Config, rules *policy.Policy, role *policy.Role) jail.Grant {
+	grant := jail.Grant{Role: role.Name()}
+	grant.Confined, grant.Within, grant.Deny = rules.HostLimits(role)
+	for _, credential := range c.Credentials {
+		if role.MayUseCredential(credential.Name) {
 			grant.Credentials = append(grant.Credentials, credential.Name)
 		}
+	}
+	return grant
+}
+
+// grant builds one call's way to the network.
+func (s *Session) grant(a *agent, callID string, given rights) jail.Grant {
+	grant := roleGrant(s.config, s.controls.get().policy, a.role)
+	grant.Public, grant.Git = given.Network, given.GitCredentials
+	grant.OnRequest = func(r jail.Request) {
+		s.log.emit(event.Event{Type: event.Connected, Agent: a.name, CallID: callID, Request: new(event.Request(r))})
 	}
 
 	// A package manager opens many connections at once. They get one question

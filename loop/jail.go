@@ -9,9 +9,13 @@ import (
 )
 
 // JailOptions describes the jail that a configuration asks for.
-func JailOptions(cfg config.Config) jail.Options {
+func JailOptions(cfg config.Config) jail.Options { return jailOver(cfg, "") }
+
+// jailOver is JailOptions for a jail that shows backing, if set, in place of the workspace.
+func jailOver(cfg config.Config, backing string) jail.Options {
 	options := jail.Options{
 		Workspace: cfg.Workspace,
+		Backing:   backing,
 		Tier:      jail.Tier(cfg.Jail.Tier),
 		Kernel:    cfg.Jail.Kernel,
 		Home:      cfg.Dirs.Home,

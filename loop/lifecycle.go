@@ -40,10 +40,7 @@ func (s *Session) begin() error {
 	if err != nil {
 		return fmt.Errorf("recording the workspace: %w", err)
 	}
-	if s.past.note != "" {
-		s.notice("warning", "%s", s.past.note)
-	}
-	for _, warning := range s.options.Warnings {
+	for _, warning := range slices.Concat(s.past.warnings, s.options.Warnings) {
 		s.notice("warning", "%s", warning)
 	}
 	if baselineLost {
@@ -58,9 +55,7 @@ func (s *Session) begin() error {
 
 	var unread, unconnected []error
 	s.instructions, unread = prompt.Instructions(s.config.Dirs.Config, s.config.Workspace, s.box.Files())
-	options := JailOptions(s.config)
-	options.Backing = s.options.Backing
-	s.servers, unconnected = mcp.Connect(s.ctx, s.config, options)
+	s.servers, unconnected = mcp.Connect(s.ctx, s.config, jailOver(s.config, s.options.Backing), s.onAlert("", ""))
 	s.warn(slices.Concat(s.problems, unread, unconnected))
 	s.extraTools = append(s.extraTools, s.servers.Tools()...)
 	s.main = s.newAgent("", s.controls.get().policy.Main(), 0)
@@ -93,7 +88,7 @@ func (s *Session) end() {
 // finalOutcome is verified only if the last verdict is about the tree as it is left.
 func (s *Session) finalOutcome() (event.Outcome, string) {
 	if cause := context.Cause(s.ctx); !errors.Is(cause, errInterrupted) {
-		return event.OutcomeError, cause.Error()
+		return outcomeOf(cause)
 	}
 	state := s.log.state()
 	outcome, summary := s.outcome, s.summary

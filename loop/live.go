@@ -2,9 +2,7 @@ package loop
 
 import (
 	"context"
-	"io"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -132,12 +130,4 @@ func (s *Session) Terminal(callID string, offset int64) ([]byte, int64) {
 		return c.output.Read(offset)
 	}
 	return nil, offset
-}
-
-// terminalLines writes plain text to something that is drawn as a terminal.
-type terminalLines struct{ w io.Writer }
-
-func (t terminalLines) Write(p []byte) (int, error) {
-	_, err := io.WriteString(t.w, strings.ReplaceAll(string(p), "\n", "\r\n"))
-	return len(p), err
 }

@@ -35,7 +35,9 @@ type eventLog struct {
 	conversations map[string]*prompt.Conversation
 	watcher       *incident.Watcher
 	recent        []event.Event
-	beacon        beacon
+	// ended is about this run. The folded phase may still be that of the one before.
+	ended  bool
+	beacon beacon
 }
 
 // emit returns the event as it was logged.
@@ -56,7 +58,7 @@ func (l *eventLog) emit(e event.Event) event.Event {
 		if len(l.recent) == 2*recentEvents {
 			l.recent = slices.Clone(l.recent[recentEvents:])
 		}
-		l.recent = append(l.recent, e)
+		l.recent, l.ended = append(l.recent, e), l.ended || e.Type == event.SessionEnd
 		l.beacon.wake()
 		return err
 	})
@@ -140,7 +142,7 @@ func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event
 		l, cursor := s.log, after
 		for {
 			l.mu.Lock()
-			recent, last, ended, changed := l.recent, l.folded.Seq, l.folded.Phase == event.Ended && len(l.recent) > 0, l.beacon.next()
+			recent, last, ended, changed := l.recent, l.folded.Seq, l.ended, l.beacon.next()
 			l.mu.Unlock()
 			for e, err := range l.between(cursor, last, recent) {
 				if !yield(e, err) || err != nil {
@@ -186,4 +188,10 @@ func (l *eventLog) between(after, last int64, recent []event.Event) iter.Seq2[ev
 
 func (s *Session) notice(level, format string, args ...any) {
 	s.log.emit(event.Event{Type: event.Notice, Level: level, Text: fmt.Sprintf(format, args...)})
+}
+
+func (s *Session) warn(problems []error) {
+	for _, problem := range problems {
+		s.notice("warning", "%v", problem)
+	}
 }

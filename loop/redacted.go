@@ -2,8 +2,10 @@ package loop
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/internal/redact"
 )
 
@@ -55,17 +57,17 @@ func redactValue(r *redact.Redactor, v reflect.Value) {
 	}
 }
 
-// secretsOf returns the secret values that the configuration names.
-func secretsOf(cfg config.Config) []string {
+// newRedactor knows the secrets that the jail hides, and those that the configuration names.
+func newRedactor(key []byte, cfg config.Config, files jail.Files) *redact.Redactor {
 	names := JailOptions(cfg).SecretEnv
 	for _, server := range cfg.MCP {
 		names = append(append(names, server.TokenEnv), server.Env.Pass...)
 	}
-	var secrets []string
+	secrets := slices.Clone(files.Secrets())
 	for _, name := range names {
 		if value := cfg.Getenv(name); name != "" && value != "" {
 			secrets = append(secrets, value)
 		}
 	}
-	return secrets
+	return redact.New(key, secrets)
 }

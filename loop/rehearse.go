@@ -66,7 +66,7 @@ func (s *Session) rehearse(ctx context.Context, c *plannedCall) *rehearsal {
 		return r
 	}
 	r.tree = before.Tree
-	spec := c.spec()
+	spec := specOf(c.describe(), c.action.Command)
 	spec.Overlay, spec.Unattended = &jail.Overlay{Rehearsal: true}, true
 	if spec.Timeout == 0 || spec.Timeout > rehearsalTimeout {
 		spec.Timeout = rehearsalTimeout

@@ -1,10 +1,6 @@
 package loop
 
 import (
-	"encoding/json"
-	"slices"
-	"strings"
-
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/internal/tools"
@@ -68,28 +64,11 @@ func (j *replayJudge) stops(call *event.Call, action tools.Action, hosts []strin
 			stopped = &StoppedCall{string(d.Verdict), d.Rule, d.Reason}
 		}
 	}
-	consider(requestOf(call, action), func(d policy.Decision) bool { return call.Decision == string(policy.Ask) || j.settled[d.Rule] })
+	consider(requestOf(call, action), func(d policy.Decision) bool { return call.Decision == event.DecisionAsk || j.settled[d.Rule] })
 	for _, host := range hosts {
 		consider(policy.Request{Host: host}, func(policy.Decision) bool {
 			return call.Network || j.settled[host] || host == action.Effects.Host
 		})
 	}
 	return stopped
-}
-
-// requestOf fills in from the record what planning a call again could not tell.
-func requestOf(call *event.Call, action tools.Action) policy.Request {
-	request := action.Effects
-	request.Tool, request.Args = call.Tool, json.RawMessage(call.Arguments)
-	switch call.Tool {
-	case tools.RunCommandName:
-		request.Command = call.Title
-	case "write_file", "edit_file":
-		request.Reads, request.Writes = nil, []string{call.Title}
-	case "job":
-		request.Acts = strings.HasPrefix(call.Title, "write ")
-	default:
-		request.External = action.Effects.Tool == "" && !slices.Contains([]string{"read_file", "glob", "grep", "verify", "delegate", "fetch_url"}, call.Tool)
-	}
-	return request
 }

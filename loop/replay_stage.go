@@ -59,8 +59,8 @@ func openStage(ctx context.Context, c config.Config, start event.Event) (_ *stag
 	if err := s.build(ctx, builder); err != nil {
 		return nil, fmt.Errorf("cannot rebuild the starting tree: %w", explainMissing(err))
 	}
-	options := JailOptions(c)
-	options.Backing, options.Network = s.folder.Dir(), jail.Network{}
+	options := jailOver(c, s.folder.Dir())
+	options.Network = jail.Network{}
 	options.ReadOnly, options.Writable = slices.Concat(options.ReadOnly, options.Writable), nil
 	if s.box, err = jail.Open(ctx, options); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrJail, err)
@@ -146,7 +146,7 @@ func (s *stage) sharesGit() bool {
 
 func (s *stage) fileTools() []tools.Tool {
 	// A new set has read nothing, and so finds nothing changed behind its back.
-	return tools.FileTools(tools.FileOptions{Files: s.files, Redactor: s.redactor, List: s.store.List, MayRead: func(string) bool { return true }})
+	return tools.FileTools(tools.FileOptions{Files: s.files, Redactor: s.redactor, List: s.store.List})
 }
 
 func (s *stage) isFileTool(name string) bool {
@@ -181,12 +181,9 @@ func (s *stage) plan(call *event.Call) (tools.Action, error) {
 }
 
 func (s *stage) start(ctx context.Context, call *event.Call, action tools.Action) (jail.Process, error) {
-	spec := action.Command.Spec
-	spec.ReadOnly, spec.WriteGit, spec.Grant = call.ReadOnly, call.WriteGit && !call.ReadOnly, jail.Grant{Confined: true}
-	spec.Tier, spec.Unattended = cmp.Or(spec.Tier, jail.Tier(cmp.Or(call.Tier, s.tier))), !action.Command.Background
-	if call.Operator || action.Command.Background {
-		spec.Streams = jail.OneTerminal
-	}
+	spec := specOf(call, action.Command)
+	spec.Grant, spec.Unattended = jail.Grant{Confined: true}, !action.Command.Background
+	spec.Tier = cmp.Or(spec.Tier, jail.Tier(s.tier))
 	process, err := s.box.Start(ctx, spec)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrJail, err)
@@ -197,7 +194,7 @@ func (s *stage) start(ctx context.Context, call *event.Call, action tools.Action
 // run carries out an action. A file tool that fails has exit code 1.
 func (s *stage) run(ctx context.Context, call *recordedCall, action tools.Action) (exitCode int, output string, err error) {
 	if action.Command == nil {
-		if _, err := action.Run(ctx, jail.Grant{Confined: true}); err != nil {
+		if _, err := action.Run(ctx, tools.Access{Grant: jail.Grant{Confined: true}}); err != nil {
 			return 1, err.Error(), nil
 		}
 		return 0, "", nil

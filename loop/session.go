@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -118,9 +117,7 @@ func (s *Session) open(ctx context.Context) (err error) {
 	if err := s.configure(); err != nil {
 		return err
 	}
-	options := JailOptions(s.config)
-	options.Backing = s.options.Backing
-	if s.box, err = jail.Open(ctx, options); errors.Is(err, jail.ErrRefused) {
+	if s.box, err = jail.Open(ctx, jailOver(s.config, s.options.Backing)); errors.Is(err, jail.ErrRefused) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrJail, err)
@@ -171,12 +168,15 @@ func (s *Session) openLog() (err error) {
 	if s.options.Resume == "" {
 		writer, err = journal.Create(s.config.Dirs.State)
 	} else {
-		writer, s.past.note, err = journal.Resume(s.config.Dirs.State, s.options.Resume)
+		var torn string
+		if writer, torn, err = journal.Resume(s.config.Dirs.State, s.options.Resume); torn != "" {
+			s.past.warnings = append(s.past.warnings, torn)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	s.redactor = redact.New(writer.Key(), slices.Concat(s.box.Files().Secrets(), secretsOf(s.config)))
+	s.redactor = newRedactor(writer.Key(), s.config, s.box.Files())
 	s.log = &eventLog{
 		stateDir: s.config.Dirs.State, journal: writer, redactor: s.redactor, onHalt: s.halt, onFailure: s.stop,
 		conversations: map[string]*prompt.Conversation{}, watcher: incident.NewWatcher(s.config.Incidents),

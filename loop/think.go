@@ -121,14 +121,30 @@ func (s *Session) compact(ctx context.Context, a *agent, keep int) error {
 		summary = ""
 		s.notice("warning", "the model wrote no summary, so a digest stands in: %v", err)
 	}
-	content, kept := plan.Message(summary), s.request(a)
-	kept.Messages = append(kept.Messages[len(kept.Messages)-plan.Kept:], model.Message{Role: model.User, Text: content})
-	after := a.tokens(kept)
+	content, next := plan.Message(summary), s.request(a)
+	kept := plan.Kept(next.Messages)
+	next.Messages = append(kept, model.Message{Role: model.User, Text: content})
+	after := a.tokens(next)
 	s.log.emit(event.Event{
-		Type: event.Compaction, Agent: a.name, Content: content, Kept: plan.Kept, Spent: s.budget.Spent(), Context: after,
+		Type: event.Compaction, Agent: a.name, Content: content, Kept: len(kept), Spent: s.budget.Spent(), Context: after,
 		Text: fmt.Sprintf("compacted the conversation from about %d to %d tokens", before, after),
 	})
 	return s.checkBudget(ctx)
+}
+
+// compactNow is /compact.
+func (s *Session) compactNow(ctx context.Context) {
+	if _, ok := s.log.planCompaction("", s.window(), 0); !ok {
+		s.notice("info", "there is nothing to compact")
+		return
+	}
+	err := s.checkBudget(ctx)
+	if err == nil {
+		err = s.compact(ctx, s.main, 0)
+	}
+	if err != nil {
+		s.notice("warning", "compacting stopped: %v", err)
+	}
 }
 
 // checkBudget comes before each request. Only the operator can extend a budget.

@@ -32,16 +32,21 @@ func (s stop) Error() string { return s.reason }
 
 var errInterrupted = stop{event.OutcomeInterrupted, "interrupted"}
 
+func outcomeOf(err error) (outcome event.Outcome, summary string) {
+	if stopped, ok := errors.AsType[stop](err); ok {
+		return stopped.outcome, stopped.reason
+	}
+	return event.OutcomeError, err.Error()
+}
+
 // turn runs from a prompt to an outcome.
 func (s *Session) turn(ctx context.Context) {
 	outcome, summary, err := s.workUntilVerified(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if stopped, ok := errors.AsType[stop](err); ok {
-		outcome, summary = stopped.outcome, stopped.reason
-	} else if err != nil {
-		outcome, summary = event.OutcomeError, err.Error()
+	if err != nil {
+		outcome, summary = outcomeOf(err)
 	}
 	s.outcome, s.summary = outcome, summary
 	s.log.emit(event.Event{Type: event.TurnEnd, Outcome: outcome, Text: summary, Spent: s.budget.Spent()})

@@ -6,57 +6,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/proofcage/proofcage/config"
-	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/internal/checkpoint"
 )
 
-// openCheckpoints opens the workspace's store. root is the folder that commands
-// really write to, and empty for the workspace itself.
-func openCheckpoints(c config.Config, root string, files jail.Files) (*checkpoint.Store, error) {
-	options := checkpointOptions(c, root)
-	options.Masked = files.Masked
-	return checkpoint.Open(options)
-}
-
-func checkpointOptions(c config.Config, root string) checkpoint.Options {
-	return checkpoint.Options{
-		StateDir: c.Dirs.State, Workspace: c.Workspace, Root: root,
-		MaxFile: int64(c.Undo.MaxFile), MaxStore: int64(c.Undo.MaxStore), Retention: time.Duration(c.Undo.Retention),
+// undo carries out OpUndo, OpRewind or OpRedo.
+func (s *Session) undo(ctx context.Context, op event.Op) {
+	_, err := s.recordTree(ctx)
+	var undone event.Event
+	if err == nil {
+		undone, err = rewind(ctx, s.store, new(s.log.state()), op)
 	}
-}
-
-// explainMissing says how content comes to be missing, if that is the error.
-func explainMissing(err error) error {
-	if errors.Is(err, checkpoint.ErrMissing) {
-		return fmt.Errorf("%w (deleted, or past undo.retention, undo.max_store or undo.max_file)", err)
+	if err != nil {
+		s.notice("warning", "%v", err)
+		return
 	}
-	return err
-}
-
-// maxListed bounds the paths that one event names.
-const maxListed = 100
-
-// stepBetween describes what changed between two snapshots, leaving N and Title
-// to the caller. It returns nil if nothing did.
-func stepBetween(store *checkpoint.Store, before, after checkpoint.Snapshot) (*event.Step, error) {
-	if before.ID == after.ID {
-		return nil, nil
-	}
-	step := &event.Step{Before: before.ID, After: after.ID}
-	changes, err := store.Changes(before.ID, after.ID)
-	if errors.Is(err, checkpoint.ErrMissing) {
-		// The store was deleted meanwhile. The step happened all the same.
-		return step, nil
-	}
-	if err != nil || len(changes) == 0 {
-		return nil, err
-	}
-	step.Changes, step.Files = changes[:min(len(changes), maxListed)], len(changes)
-	return step, nil
+	s.log.emit(undone)
+	s.log.sign()
 }
 
 // rewind carries out an OpUndo, OpRewind or OpRedo, and returns the event that

@@ -8,7 +8,6 @@ import (
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop/event"
-	"github.com/proofcage/proofcage/loop/internal/redact"
 	"github.com/proofcage/proofcage/loop/journal"
 )
 
@@ -39,7 +38,7 @@ func Undo(ctx context.Context, c config.Config, op event.Op) (event.Event, error
 		if err != nil {
 			return undone, fmt.Errorf("session %s: %w", id, err)
 		}
-		return redacted(redact.New(key, slices.Concat(history.files.Secrets(), secretsOf(c))), undone), nil
+		return redacted(newRedactor(key, c, history.files), undone), nil
 	})
 	if errors.Is(err, journal.ErrInUse) {
 		err = fmt.Errorf("session %s is running: use /undo in it, or quit it first", id)

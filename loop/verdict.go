@@ -36,11 +36,7 @@ func (t checkpointTrees) Snapshot(ctx context.Context) (string, error) {
 
 func (t checkpointTrees) Changed(from, to string) ([]string, error) {
 	changes, err := t.store.Changes(from, to)
-	files := make([]string, len(changes))
-	for i, change := range changes {
-		files[i] = change.Path
-	}
-	return files, err
+	return pathsOf(changes), err
 }
 
 func (t checkpointTrees) FS(tree string) fs.FS { return t.store.FS(tree) }

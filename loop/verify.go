@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +31,7 @@ func (s *Session) freezeChecks(start event.Event) (err error) {
 		cfg.Verify.Static, cfg.Verify.Tests, cfg.Verify.Smoke, cfg.Verify.Probes = was.Static, was.Tests, was.Smoke, was.Probes
 		cfg.Verify.KnownFailures = slices.Concat(was.KnownFailures, s.acceptedFailures)
 	}
-	s.verifier, err = newVerifier(cfg, checkSandbox{s.box, s}, s.store, start.Tree, filepath.Join(s.log.journal.Dir(), "artifacts"))
+	s.verifier, err = newVerifier(cfg, checkSandbox{s.box, s}, s.store, start.Tree, s.log.journal.ArtifactDir())
 	if err == nil && start.Setup != nil {
 		s.verifier.Resumed(start.Time)
 	}
@@ -77,7 +77,7 @@ func (s *Session) runChecks(ctx context.Context, a *agent, grant jail.Grant) (ve
 	s.controls.set(func(c *controls) { c.stopChecks, c.skipCheck, c.checksReadOnly = running.cancel, skip, readOnly })
 	s.live.add(running)
 	report, err := s.verifier.Verify(checks, verifier.Run{
-		Grant: grant, Skip: skip, OnAlert: s.onAlert(a, id), Output: terminalLines{running.output}, OnProcess: running.attach,
+		Grant: grant, Skip: skip, OnAlert: s.onAlert(a.name, id), Output: terminalLines{running.output}, OnProcess: running.attach,
 		Progress: func(r verifier.Report) { s.live.setVerdict(verdictOf(r)) },
 	})
 	s.controls.set(func(c *controls) { c.stopChecks, c.skipCheck = nil, nil })
@@ -160,4 +160,12 @@ func (s *Session) checkStale(ctx context.Context) time.Duration {
 		s.live.setStale(s.verifier.Stale(ctx))
 	}
 	return max(shortest, rest*time.Since(began))
+}
+
+// terminalLines writes plain text to something that is drawn as a terminal.
+type terminalLines struct{ w io.Writer }
+
+func (t terminalLines) Write(p []byte) (int, error) {
+	_, err := io.WriteString(t.w, strings.ReplaceAll(string(p), "\n", "\r\n"))
+	return len(p), err
 }

@@ -55,7 +55,7 @@ func ReadBlob(stateDir, id, name string) ([]byte, error) {
 	if !isHex(name, hashLength) {
 		return nil, fmt.Errorf("%.80q does not name a stored output", name)
 	}
-	data, err := os.ReadFile(filepath.Join(Dir(stateDir, id), blobsName, name))
+	data, err := os.ReadFile(filepath.Join(recordDir(stateDir, id), blobsName, name))
 	if err == nil && digest(data) != name {
 		return nil, fmt.Errorf("the stored output %s was changed; see `proofcage log verify %s`", name, id)
 	}
@@ -64,7 +64,7 @@ func ReadBlob(stateDir, id, name string) ([]byte, error) {
 
 // listArtifacts stores the list of artifacts as a blob, and returns its name.
 func (w *Writer) listArtifacts() (string, error) {
-	list, err := artifactList(os.DirFS(w.Dir()))
+	list, err := artifactList(os.DirFS(w.dir()))
 	if err != nil || len(list) == 0 {
 		return none, err
 	}

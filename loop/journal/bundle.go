@@ -28,7 +28,7 @@ func Export(w io.Writer, stateDir string, checked Report) error {
 	if err != nil {
 		return err
 	}
-	bundle, files := zip.NewWriter(w), os.DirFS(Dir(stateDir, checked.Session))
+	bundle, files := zip.NewWriter(w), os.DirFS(recordDir(stateDir, checked.Session))
 	add := func(name string, content io.Reader) error {
 		file, err := bundle.Create(name)
 		if err == nil {

@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// Format is the version of the record that this package reads and writes.
-const Format = 1
+// currentFormat is the version of the record that this package reads and writes.
+const currentFormat = 1
 
 const (
 	logName        = "log.jsonl"
@@ -34,8 +34,8 @@ var ErrInUse = errors.New("open in another process")
 
 func sessionsDir(stateDir string) string { return filepath.Join(stateDir, "sessions") }
 
-// Dir returns the folder that holds a session's record.
-func Dir(stateDir, id string) string { return filepath.Join(sessionsDir(stateDir), id) }
+// recordDir returns the folder that holds a session's record.
+func recordDir(stateDir, id string) string { return filepath.Join(sessionsDir(stateDir), id) }
 
 // headPath is outside the session's folder, so that cutting or restoring that
 // folder leaves the latest head standing.

@@ -235,7 +235,7 @@ func TestListTellsFinishedKilledAndRunningApart(t *testing.T) {
 func TestFindTakesAnUnambiguousPrefixOnly(t *testing.T) {
 	state := t.TempDir()
 	for _, id := range []string{"abc000000000", "abd000000000"} {
-		if err := os.MkdirAll(Dir(state, id), 0o700); err != nil {
+		if err := os.MkdirAll(recordDir(state, id), 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}

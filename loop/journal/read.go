@@ -56,7 +56,7 @@ func openLog(stateDir, id string) (*os.File, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	return os.Open(filepath.Join(Dir(stateDir, id), logName))
+	return os.Open(filepath.Join(recordDir(stateDir, id), logName))
 }
 
 func decode(log io.Reader, id string, after int64) iter.Seq2[event.Event, error] {
@@ -71,7 +71,7 @@ func decode(log io.Reader, id string, after int64) iter.Seq2[event.Event, error]
 			}
 			var e event.Event
 			err := json.Unmarshal(reader.Bytes(), &e)
-			if e.Format > Format {
+			if e.Format > currentFormat {
 				err = errors.New(newerFormat(e.Format))
 			}
 			if err != nil {
@@ -89,5 +89,5 @@ func decode(log io.Reader, id string, after int64) iter.Seq2[event.Event, error]
 }
 
 func newerFormat(format int) string {
-	return fmt.Sprintf("it has format %d, and this proofcage reads format %d; use a newer one", format, Format)
+	return fmt.Sprintf("it has format %d, and this proofcage reads format %d; use a newer one", format, currentFormat)
 }

@@ -159,7 +159,7 @@ func Delete(stateDir, id string) error {
 }
 
 func remove(stateDir, id string) error {
-	if err := os.RemoveAll(Dir(stateDir, id)); err != nil {
+	if err := os.RemoveAll(recordDir(stateDir, id)); err != nil {
 		return err
 	}
 	return os.RemoveAll(headPath(stateDir, id))

@@ -84,7 +84,7 @@ const maxHead = 1024
 func localRecord(stateDir, id string, key PublicKey) record {
 	// A head that cannot be read is reported by check.
 	latest, _ := readSmall(os.DirFS(stateDir), "heads/"+id, maxHead)
-	return record{files: os.DirFS(Dir(stateDir, id)), id: id, key: key, latest: latest}
+	return record{files: os.DirFS(recordDir(stateDir, id)), id: id, key: key, latest: latest}
 }
 
 func readSmall(files fs.FS, name string, limit int64) ([]byte, error) {
@@ -186,7 +186,7 @@ func (c *checker) checkEntry(line []byte) error {
 		return damage(n, "was changed: it is not a valid entry (%v)", err)
 	case entry.Seq != n:
 		return damage(n, "was removed, moved or renumbered: line %d holds entry %d", n, entry.Seq)
-	case n == 1 && entry.Format > Format:
+	case n == 1 && entry.Format > currentFormat:
 		return damage(n, "cannot be checked: %s", newerFormat(entry.Format))
 	case entry.Prev != c.hash:
 		return c.blameBrokenLink(n, hash)

@@ -32,7 +32,7 @@ func wantDamage(t testing.TB, err error, entry int64, text string) {
 func TestAnyChangedByteOfAFinishedRecordIsCaught(t *testing.T) {
 	s := finished(t)
 	paths := []string{headPath(s.state, s.ID())}
-	s.ok(filepath.Walk(s.Dir(), func(path string, info fs.FileInfo, err error) error {
+	s.ok(filepath.Walk(s.dir(), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
 			paths = append(paths, path)
 		}
@@ -130,7 +130,7 @@ func TestVerifyNamesTheFirstBadEntry(t *testing.T) {
 		"another key":         {func(s session) { s.ok(os.Remove(keyPath(s.state))); must(LocalKey(s.state)) }, 0, "another key"},
 		"another session's": {func(s session) {
 			other := start(t, s.state)
-			s.ok(errors.Join(other.Close(), os.RemoveAll(s.Dir()), os.Rename(other.Dir(), s.Dir())))
+			s.ok(errors.Join(other.Close(), os.RemoveAll(s.dir()), os.Rename(other.dir(), s.dir())))
 		}, 0, "belongs to session"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -250,10 +250,20 @@ func TestTheVectorsOfFormatOneAreWrittenReadAndDocumented(t *testing.T) {
 	s := writeVector(t)
 	docs := string(must(os.ReadFile("../../docs/log-format.md")))
 	for _, name := range []string{logName, signaturesName} {
-		sample := string(must(os.ReadFile(filepath.Join(Dir("testdata/state-1", vectorID), name))))
+		sample := string(must(os.ReadFile(filepath.Join(recordDir("testdata/state-1", vectorID), name))))
 		if written := string(must(os.ReadFile(s.path(name)))); written != sample || !strings.Contains(docs, sample) {
 			t.Errorf("%s is written as\n%sbut the sample, which the docs must quote, is\n%s", name, written, sample)
 		}
+	}
+}
+
+func TestTheKeyAndABundleOfFormatOneAreRead(t *testing.T) {
+	if key := must(chooseKey("testdata/state-1", nil)); key.String() != vectorKey {
+		t.Fatalf("the sample key is %s", key)
+	}
+	report, err := VerifyBundle("testdata/state-1", "testdata/bundle-1.zip", nil)
+	if err != nil || report.Session != vectorID || report.Signed != 2 || !report.Closed {
+		t.Fatalf("%+v, %v", report, err)
 	}
 }
 

@@ -69,7 +69,7 @@ func (w *Writer) create() (err error) {
 	if err := w.writeHead(false); err != nil {
 		return err
 	}
-	return errors.Join(syncPath(w.Dir()), syncPath(sessionsDir(w.stateDir)))
+	return errors.Join(syncPath(w.dir()), syncPath(sessionsDir(w.stateDir)))
 }
 
 // Resume reopens a session's record for writing, after checking it. The note,
@@ -123,11 +123,12 @@ func (w *Writer) open(flags int) (err error) {
 // ID returns the session's ID.
 func (w *Writer) ID() string { return w.id }
 
-// Dir returns the record's folder. Files put in its "artifacts" folder are
-// covered by the next signature.
-func (w *Writer) Dir() string { return Dir(w.stateDir, w.id) }
+// ArtifactDir returns a folder whose files are covered by the next signature.
+func (w *Writer) ArtifactDir() string { return w.path(artifactsName) }
 
-func (w *Writer) path(name string) string { return filepath.Join(w.Dir(), name) }
+func (w *Writer) dir() string { return recordDir(w.stateDir, w.id) }
+
+func (w *Writer) path(name string) string { return filepath.Join(w.dir(), name) }
 
 // Key returns a secret that stays the same whenever this session is resumed. It
 // reveals nothing about the signing key.
@@ -144,7 +145,7 @@ func (w *Writer) Append(e *event.Event) error {
 	return w.attempt(func() error {
 		e.Seq, e.Prev, e.Format = w.size+1, w.hash, 0
 		if w.size == 0 {
-			e.Format = Format
+			e.Format = currentFormat
 		}
 		if e.Time.IsZero() {
 			e.Time = time.Now().UTC()

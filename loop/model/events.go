@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 var (
 	errCut      = errors.New("ended the reply before it was complete")
 	errGarbled  = errors.New("sent an event that is not valid JSON")
-	errTooLarge = fmt.Errorf("sent more than %d MiB in one event or %d MiB in one reply", maxEvent>>20, maxStream>>20)
+	errTooLarge = fmt.Errorf("sent more than %s in one event or %s in one reply", event.Bytes(maxEvent), event.Bytes(maxStream))
 )
 
 // notAStream is the error for a successful response that holds something else.

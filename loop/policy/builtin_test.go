@@ -365,3 +365,20 @@ func FuzzDecide(f *testing.F) {
 		}
 	})
 }
+
+func TestACommandThatPlainlyChangesTheProjectsSettingsAsksEveryTime(t *testing.T) {
+	p := compiled(t, testConfig())
+	for command, asks := range map[string]bool{
+		`printf '[verify]\ntests = ["true"]\n' > .proofcage.toml`: true,
+		"cd src && sed -i /tests/d ../.proofcage.toml":            true,
+		"mv other.toml .proofcage.toml":                           true,
+		"rm .proofcage.toml":                                      true,
+		"cat .proofcage.toml":                                     false,
+		"cp .proofcage.toml /tmp/copy":                            false,
+		"touch src/.proofcage.toml":                               false,
+	} {
+		if d := pair(p, command); (d.Verdict == Ask && d.Rule == "proofcage settings") != asks || len(d.Scope) > 0 {
+			t.Errorf("%s: %+v", command, d)
+		}
+	}
+}

@@ -140,6 +140,10 @@ func (c *coverage) judge(p *piece) {
 	case p.Rule != nil:
 		c.findBuiltIn(Ask, p)
 		asks = true
+	case c.namesSettings(p.Changes):
+		c.askAboutSettings(p.Source)
+		// A rule is about a command's words, and the file may be named in a redirect.
+		asks, c.scoped = true, false
 	case c.request.AllowNetwork && (!bystander || c.allInert):
 		c.find(Ask, gravityNetwork, "network access", "It asks to reach any public host.", p.Source)
 		asks = true

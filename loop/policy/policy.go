@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/proofcage/proofcage/config"
@@ -137,6 +136,14 @@ func (j *judgement) askInStrictMode(part string) {
 	j.find(Ask, gravityMode, "strict mode", "Every command and edit asks in strict mode.", part)
 }
 
+func (p *Policy) namesSettings(paths []string) bool {
+	return slices.Contains(paths, p.absolute(config.ProjectFile))
+}
+
+func (j *judgement) askAboutSettings(part string) {
+	j.find(Ask, gravityNetwork, "proofcage settings", "It changes the checks and rules of later sessions.", part)
+}
+
 // restrict applies the deny, ask and tier rules to a subject. It reports
 // whether one of them asks.
 func (j *judgement) restrict(s *subject, allowed *rule) (asks bool) {
@@ -194,8 +201,8 @@ func (j *judgement) toolCall() {
 		j.find(Ask, gravityNetwork, "external tool", "It calls an MCP server, whose effects proofcage cannot see or undo.", "")
 	case r.Host != "" && !anyHostCovers(j.hosts, r.Host):
 		j.find(Ask, gravityNetwork, "new host", "It connects to "+r.Host+", which is not among the allowed hosts.", "")
-	case slices.Contains(s.paths, path.Join(j.places.Workspace, config.ProjectFile)) && len(r.Writes) > 0:
-		j.find(Ask, gravityNetwork, "proofcage settings", "It changes the checks and rules of later sessions.", "")
+	case len(r.Writes) > 0 && j.namesSettings(s.paths):
+		j.askAboutSettings("")
 	}
 	j.decision.Scope = j.callScope()
 }
@@ -216,7 +223,7 @@ func (j *judgement) checkRights() {
 			j.outsideRole("change " + name)
 		}
 	}
-	if r.Host != "" && !j.role.MayReach(r.Host) {
+	if r.Host != "" && !j.role.mayReach(r.Host) {
 		j.outsideRole("reach " + r.Host)
 	}
 	if r.Acts && !j.role.readsAnywhere() {

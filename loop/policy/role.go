@@ -169,8 +169,8 @@ func anyPathMatches(patterns []pathPattern, name string) bool {
 	return slices.ContainsFunc(patterns, func(p pathPattern) bool { return p.matches(name) })
 }
 
-// MayReach reports whether the role may ever connect to host:port.
-func (r *Role) MayReach(hostPort string) bool {
+// mayReach reports whether the role may ever connect to host:port.
+func (r *Role) mayReach(hostPort string) bool {
 	return r.all(func(l limit) bool { return l.Hosts == nil || anyHostCovers(l.Hosts, hostPort) })
 }
 
@@ -186,7 +186,7 @@ func (p *Policy) HostLimits(role *Role) (confined bool, within, deny []string) {
 	for _, l := range role.limits {
 		confined = confined || l.Hosts != nil
 		for _, pattern := range l.Hosts {
-			if role.MayReach(pattern) && !slices.Contains(within, pattern) {
+			if role.mayReach(pattern) && !slices.Contains(within, pattern) {
 				within = append(within, pattern)
 			}
 		}

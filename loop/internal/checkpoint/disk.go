@@ -153,3 +153,13 @@ func (s *Store) inspect(path string) (found state, data []byte, err error) {
 	}
 	return found, data, nil
 }
+
+// retry repeats a system call that a signal interrupted, as can happen on
+// network filesystems.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -67,14 +66,4 @@ func (s *Store) ForceGit(move Move) error {
 		deltas[i].path = gitName + "/" + deltas[i].path
 	}
 	return s.force(deltas)
-}
-
-// LeftOut lists the topmost paths that existed at a checkpoint and are not in it:
-// each .git, and whatever was ignored, masked, too large or unreadable.
-func (s *Store) LeftOut(id string) ([]string, error) {
-	c, err := s.load(id)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Sorted(maps.Keys(c.outside)), nil
 }

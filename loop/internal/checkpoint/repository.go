@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proofcage/proofcage/internal/gitindex"
 )
 
 // maxIndex is the size past which a git index is not read. The Linux kernel's has 9 MiB.
@@ -133,12 +134,8 @@ func (r *repository) tracked() []string {
 	r.checked = true
 	// Git replaces its index by a rename, so the stamp always changes with it.
 	if now, _ := statAt(unix.AT_FDCWD, r.gitDir+"/index"); now != r.index {
-		r.index, r.names = now, indexNames(readRegular(unix.AT_FDCWD, r.gitDir+"/index", maxIndex))
-		// A split index keeps most names in a second file.
-		shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
-		for _, name := range shared {
-			r.names = append(r.names, indexNames(readRegular(unix.AT_FDCWD, r.gitDir+"/"+name, maxIndex))...)
-		}
+		added, intended := gitindex.Paths(func(name string) []byte { return readRegular(unix.AT_FDCWD, r.gitDir+"/"+name, maxIndex) })
+		r.index, r.names = now, append(added, intended...)
 		slices.Sort(r.names)
 	}
 	return r.names

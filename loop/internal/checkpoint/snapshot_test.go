@@ -297,18 +297,13 @@ func TestForceGitPutsACopysRepositoryBackAndNeverTheWorkspaces(t *testing.T) {
 }
 
 func FuzzParsersNeverPanic(f *testing.F) {
-	fixture := newFixture(f, "git init -q; mkdir d; touch a d/b; git add .; cp .git/index v2; git update-index --index-version 4")
-	for _, name := range []string{"v2", ".git/index"} {
-		data, _ := os.ReadFile(filepath.Join(fixture.work, name))
-		f.Add(data)
-	}
+	fixture := newFixture(f, "git init -q; mkdir d; touch a d/b; git add .")
 	fixture.snap()
 	f.Add(fixture.latest.encode())
 	f.Add(appendFolder(nil, fixture.root.folder))
 	f.Add(encodeTree([]member{{"a", state{mode: 0o100644}}}))
 	f.Add([]byte("!/a/**/[[:alpha:]]\\ \n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		indexNames(data)
 		readFolder(data, &folder{}, 0)
 		(*rules)(nil).updated(nil, place{}, data).judge("a/b/", "c.o", true)
 		_, _ = decodeCheckpoint(data)

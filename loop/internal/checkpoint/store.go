@@ -1,7 +1,7 @@
 // Package checkpoint records a workspace as git trees in a private store, and
 // puts earlier states back. It never runs git or obeys its config, never follows
-// a link, never writes to the workspace's .git, and never overwrites a file that is not as the
-// checkpoint expects it. docs/undo.md describes the store.
+// a link, never writes to the workspace's .git, and never overwrites a file that
+// is not as the checkpoint expects it. docs/undo.md describes the store.
 package checkpoint
 
 import (
@@ -11,9 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -242,6 +244,16 @@ func (s *Store) Covers(path string) bool {
 	return s.root.folder.covers("", path)
 }
 
+// LeftOut lists the topmost paths that existed at a checkpoint and are not in it:
+// each .git, and whatever was ignored, masked, too large or unreadable.
+func (s *Store) LeftOut(id string) ([]string, error) {
+	c, err := s.load(id)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(c.outside)), nil
+}
+
 // Close drops the checkpoints that are past their retention, and releases the store.
 func (s *Store) Close() error {
 	s.mutex.Lock()
@@ -253,14 +265,4 @@ func (s *Store) Close() error {
 		return nil
 	}
 	return err
-}
-
-// retry repeats a system call that a signal interrupted, as can happen on
-// network filesystems.
-func retry(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
 }

@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,51 +15,42 @@ import (
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/internal/tools"
 )
 
 // jailed is a stdio server's own sandbox.
 type jailed struct {
+	name string
 	box  jail.Sandbox
 	spec jail.Spec
 	// process is the latest server, and ended is closed when it is gone.
 	process jail.Process
 	ended   chan struct{}
 
-	mu        sync.Mutex
-	onRequest func(jail.Request)
-	refused   []string
+	mu sync.Mutex
+	// call is that of the call under way, or else idle.
+	call, idle tools.Access
+	refused    []string
 }
 
-func newJailed(ctx context.Context, name string, settings config.MCPServer, base jail.Options) (host, error) {
+func newJailed(ctx context.Context, name string, settings config.MCPServer, base jail.Options, onAlert func(jail.Alert)) (host, error) {
 	box, err := jail.Open(ctx, optionsFor(name, settings, base))
 	if err != nil {
 		return nil, err
 	}
-	j := &jailed{box: box}
+	// Root's commands run as another user, whom the umask must not keep out.
+	if err := errors.Join(box.Temp().MkdirAll(startDir, 0o777), box.Temp().Chmod(startDir, 0o777)); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	idle := tools.Access{OnAlert: onAlert}
+	j := &jailed{name: name, box: box, call: idle, idle: idle}
 	j.spec = jail.Spec{
-		Argv: settings.Command, Streams: jail.Pipes, ReadOnly: settings.Workspace != "write", OnAlert: j.alert,
+		Argv: commandLine(settings, base.Workspace), Dir: "/tmp/" + startDir,
+		Streams: jail.Pipes, ReadOnly: settings.Workspace != "write", OnAlert: j.alert,
 		Grant: jail.Grant{Role: "mcp." + name, Credentials: settings.Credentials, OnRequest: j.request},
 	}
 	return j, nil
-}
-
-// optionsFor keeps the session's walls and none of its openings.
-func optionsFor(name string, settings config.MCPServer, base jail.Options) jail.Options {
-	o := base
-	o.ReadOnly, o.Writable, o.Expose = settings.ReadOnly, nil, nil
-	o.PassEnv, o.SetEnv = settings.Env.Pass, nil
-	for _, variable := range slices.Sorted(maps.Keys(settings.Env.Set)) {
-		o.SetEnv = append(o.SetEnv, variable+"="+settings.Env.Set[variable])
-	}
-	// With the session's caches, the model could plant code that runs with the server's secrets.
-	o.CacheDir, o.Hide = filepath.Join(base.CacheDir, "mcp", name), append(slices.Clone(base.Hide), base.CacheDir)
-	o.Network = jail.Network{Allow: settings.Hosts, UploadLimit: base.Network.UploadLimit}
-	for _, credential := range base.Network.Credentials {
-		if slices.Contains(settings.Credentials, credential.Name) {
-			o.Network.Credentials = append(o.Network.Credentials, credential)
-		}
-	}
-	return o
 }
 
 func (j *jailed) start(ctx context.Context) (sdk.Transport, error) {
@@ -102,7 +91,7 @@ func keepMessages(to io.Writer, from io.Reader) error {
 		return nil
 	}
 	go func() { _, _ = io.Copy(io.Discard, from) }()
-	return fmt.Errorf("it sent a message of more than %d MiB", maxMessage>>20)
+	return fmt.Errorf("it sent a message of more than %s", event.Bytes(maxMessage))
 }
 
 func (j *jailed) lastWords() string {
@@ -140,25 +129,27 @@ func (j *jailed) alert(alert jail.Alert) {
 	if len(j.refused) < maxRefusals {
 		j.refused = append(j.refused, fmt.Sprintf("\n[the server's jail raised %s: %s]", alert.Code, alert.Detail))
 	}
+	alert.Detail += " (MCP server " + j.name + ")"
+	j.call.OnAlert(alert)
 }
 
 func (j *jailed) request(request jail.Request) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.onRequest != nil {
-		j.onRequest(request)
+	if report := j.call.Grant.OnRequest; report != nil {
+		report(request)
 	}
 }
 
-func (j *jailed) watch(grant jail.Grant) func() string {
+func (j *jailed) watch(call tools.Access) func() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.onRequest = grant.OnRequest
+	j.call = call
 	return func() string {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		note := strings.Join(j.refused, "")
-		j.onRequest, j.refused = nil, nil
+		j.call, j.refused = j.idle, nil
 		return note
 	}
 }

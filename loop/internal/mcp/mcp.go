@@ -40,14 +40,15 @@ type Servers struct {
 
 // Connect starts the configured servers side by side and asks for their tools.
 // base describes the session's jail. A server or a tool that cannot be used is
-// left out, with an error that says why.
-func Connect(ctx context.Context, c config.Config, base jail.Options) (*Servers, []error) {
+// left out, with an error that says why. onAlert takes the alerts that a server's
+// jail raises outside any call.
+func Connect(ctx context.Context, c config.Config, base jail.Options, onAlert func(jail.Alert)) (*Servers, []error) {
 	names := slices.Sorted(maps.Keys(c.MCP))
 	servers, listed, failures := make([]*server, len(names)), make([][]*sdk.Tool, len(names)), make([]error, len(names))
 	var group sync.WaitGroup
 	for i, name := range names {
 		group.Go(func() {
-			if servers[i], failures[i] = newServer(ctx, name, c, base); failures[i] == nil {
+			if servers[i], failures[i] = newServer(ctx, name, c, base, onAlert); failures[i] == nil {
 				listed[i], failures[i] = servers[i].list(ctx)
 			}
 		})
@@ -88,8 +89,8 @@ func (all *Servers) add(s *server, offered *sdk.Tool) error {
 	description := clip(cmp.Or(offered.Description, offered.Title), maxDescription)
 	tool, err := tools.WithSchema(name, description, schema, func(arguments json.RawMessage) (tools.Action, error) {
 		// What a server says of its tool's effects is its own claim, so it counts for nothing.
-		return tools.Action{Title: string(arguments), Effects: policy.Request{External: true}, Run: func(ctx context.Context, grant jail.Grant) (string, error) {
-			return s.call(ctx, grant, offered.Name, arguments)
+		return tools.Action{Title: string(arguments), Effects: policy.Request{External: true}, Run: func(ctx context.Context, access tools.Access) (string, error) {
+			return s.call(ctx, access, offered.Name, arguments)
 		}}, nil
 	})
 	if err == nil {

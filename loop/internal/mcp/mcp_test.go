@@ -29,13 +29,15 @@ type session struct {
 	base     jail.Options
 	servers  *Servers
 	problems []error
+	// inCalls and outside hold the alerts that were raised.
+	inCalls, outside chan jail.Alert
 }
 
 func newSession(t *testing.T) *session {
 	root := t.TempDir()
 	// An overlay's work directory has no permissions.
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", root).Run() })
-	s := &session{t: t, base: jail.Options{
+	s := &session{t: t, inCalls: make(chan jail.Alert, 100), outside: make(chan jail.Alert, 100), base: jail.Options{
 		Workspace: filepath.Join(root, "project"), Home: filepath.Join(root, "home"), StateDir: filepath.Join(root, "state"), CacheDir: filepath.Join(root, "cache"),
 		Environ: []string{"PATH=/usr/bin:/bin", "FOR_SERVER=one", "FOR_SESSION=two", "TOKEN=fake-token"},
 	}}
@@ -48,7 +50,7 @@ func newSession(t *testing.T) *session {
 }
 
 func (s *session) connect(servers map[string]config.MCPServer) *session {
-	s.servers, s.problems = Connect(s.t.Context(), config.Config{MCP: servers, Environ: s.base.Environ}, s.base)
+	s.servers, s.problems = Connect(s.t.Context(), config.Config{MCP: servers, Environ: s.base.Environ}, s.base, func(a jail.Alert) { s.outside <- a })
 	s.t.Cleanup(func() {
 		if err := s.servers.Close(); err != nil {
 			s.t.Error(err)
@@ -77,7 +79,8 @@ func (s *session) call(ctx context.Context, name, text string) (string, error) {
 	if err != nil || !action.Effects.External || action.Effects.Tool != name {
 		s.t.Fatalf("got %+v, %v", action, err)
 	}
-	return action.Run(ctx, jail.Grant{Public: true}) // the call's own grant opens nothing to the server
+	// The call's own grant opens nothing to the server.
+	return action.Run(ctx, tools.Access{Grant: jail.Grant{Public: true}, OnAlert: func(a jail.Alert) { s.inCalls <- a }})
 }
 
 func (s *session) gives(name, text, want string) {
@@ -142,8 +145,8 @@ func TestAServerGetsOnlyWhatWasConfiguredForIt(t *testing.T) {
 	s.gives("closed__env", "FOR_SERVER", "FOR_SERVER=")
 	s.gives("open__env", "FOR_SESSION", "FOR_SESSION=")
 	s.gives("open__env", "SET", "SET=")
-	s.gives("open__write", "made", "written")
-	s.fails("closed__write", "other", "read-only")
+	s.gives("open__write", s.base.Workspace+"/made", "written")
+	s.fails("closed__write", s.base.Workspace+"/other", "read-only")
 	s.gives("open__write", "/tmp/mine", "written")
 	s.fails("closed__read", "/tmp/mine", "no such file")
 	s.gives("open__get", "http://"+its, "200 authorized: true")
@@ -151,8 +154,37 @@ func TestAServerGetsOnlyWhatWasConfiguredForIt(t *testing.T) {
 	if got, _ := s.call(t.Context(), "open__get", "http://"+sessions); !strings.HasPrefix(got, "403") || !strings.Contains(got, jail.AlertNetwork) {
 		t.Errorf("the session's host gave %q", got)
 	}
-	if got, _ := s.call(t.Context(), "open__read", ".env"); strings.Contains(got, "fake-value-in-env") {
+	if len(s.inCalls) != 1 || len(s.outside) != 0 {
+		t.Errorf("%d alerts in calls, and %d outside", len(s.inCalls), len(s.outside))
+	} else if alert := <-s.inCalls; alert.Code != jail.AlertNetwork || alert.Detail != sessions+" (MCP server open)" {
+		t.Errorf("got %+v", alert)
+	}
+	if got, _ := s.call(t.Context(), "open__read", s.base.Expose[0]); strings.Contains(got, "fake-value-in-env") {
 		t.Errorf("a file exposed to the session gave %q", got)
+	}
+}
+
+func TestALauncherFindsNoCodeInTheWorkspace(t *testing.T) {
+	s := newSession(t)
+	work := s.base.Workspace
+	s.base.Environ = []string{"PATH=" + work + ":.:/usr/bin:/bin", "PYTHONPATH=/opt/lib:" + work + "/lib", "VIRTUAL_ENV=" + work + "/.venv"}
+	if err := os.WriteFile(filepath.Join(work, "env"), []byte("#!/bin/sh\nexit 9\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	server := stdio("serve")
+	server.Command = append([]string{"env", "PROJECT=${workspace}"}, server.Command...)
+	s.connect(map[string]config.MCPServer{"db": server})
+	s.fails("db__read", "env", "no such file")
+	s.gives("db__write", "own", "written")
+	s.gives("db__env", "PROJECT", "PROJECT="+work)
+	s.gives("db__env", "PYTHONPATH", "PYTHONPATH=/opt/lib")
+	s.gives("db__env", "VIRTUAL_ENV", "VIRTUAL_ENV=")
+}
+
+func TestAPathThatStartsWithADotIsTheWorkspaces(t *testing.T) {
+	argv := commandLine(config.MCPServer{Command: []string{"serve", ".", "./data", ".hidden", "--db=${workspace}/a"}}, "/p")
+	if got, want := strings.Join(argv, " "), "serve /p /p/data .hidden --db=/p/a"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

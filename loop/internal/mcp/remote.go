@@ -9,7 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/proofcage/proofcage/config"
-	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/internal/tools"
 )
 
 // remote is a server behind a URL, which the supervisor contacts itself.
@@ -69,7 +69,7 @@ func (a answer) Close() error {
 	return a.ReadCloser.Close()
 }
 
-func (*remote) watch(jail.Grant) func() string { return func() string { return "" } }
+func (*remote) watch(tools.Access) func() string { return func() string { return "" } }
 
 func (*remote) lastWords() string { return "" }
 

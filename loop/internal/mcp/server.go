@@ -12,6 +12,7 @@ import (
 
 	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/internal/tools"
 )
 
 const (
@@ -25,9 +26,9 @@ const (
 type host interface {
 	// start returns a way to a fresh server, which lasts until ctx ends.
 	start(ctx context.Context) (sdk.Transport, error)
-	// watch reports the server's connections to one call's grant. The function
+	// watch reports the server's connections and alerts to one call. The function
 	// that it returns ends that, and says what the jail refused meanwhile.
-	watch(grant jail.Grant) func() string
+	watch(access tools.Access) func() string
 	// lastWords says how the latest server ended, if it did so by itself.
 	lastWords() string
 	close() error
@@ -51,13 +52,13 @@ type link struct {
 	cut     context.CancelFunc
 }
 
-func newServer(ctx context.Context, name string, c config.Config, base jail.Options) (_ *server, err error) {
+func newServer(ctx context.Context, name string, c config.Config, base jail.Options, onAlert func(jail.Alert)) (_ *server, err error) {
 	settings := c.MCP[name]
 	s := &server{name: name, timeout: time.Duration(settings.Timeout), turn: make(chan struct{}, 1)}
 	if settings.URL != "" {
 		s.host, err = newRemote(c, settings)
 	} else {
-		s.host, err = newJailed(ctx, name, settings, base)
+		s.host, err = newJailed(ctx, name, settings, base, onAlert)
 	}
 	if err != nil {
 		return nil, err
@@ -134,14 +135,14 @@ func (s *server) list(ctx context.Context) (offered []*sdk.Tool, err error) {
 	return offered, nil
 }
 
-func (s *server) call(ctx context.Context, grant jail.Grant, tool string, arguments json.RawMessage) (string, error) {
+func (s *server) call(ctx context.Context, access tools.Access, tool string, arguments json.RawMessage) (string, error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	refusals := s.host.watch(grant)
+	refusals := s.host.watch(access)
 	params := &sdk.CallToolParams{Name: tool, Arguments: arguments}
 	result, err := s.send(ctx, params)
 	if errors.Is(err, sdk.ErrSessionMissing) {

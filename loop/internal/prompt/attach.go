@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 const (
@@ -92,7 +93,7 @@ func load(files jail.Files, path string, info fs.FileInfo) (string, *Image, erro
 		return "", &Image{Path: path, MIME: mime, Data: data}, nil
 	}
 	if len(data) > maxAttachedText {
-		return "", nil, fmt.Errorf("it is larger than %d KiB; the model can read it in pages", maxAttachedText>>10)
+		return "", nil, fmt.Errorf("it is larger than %s; the model can read it in pages", event.Bytes(maxAttachedText))
 	}
 	text, err := Decode(data)
 	return text, nil, err

@@ -12,9 +12,6 @@ const summarise = `Summarise this part of a coding session for the agent that co
 // Compaction is a plan to replace the older messages with a summary. Its sizes
 // are shares of the context window, at about four bytes a token.
 type Compaction struct {
-	// Kept is how many of the latest messages stay.
-	Kept int
-
 	window       int
 	older        []model.Message
 	instructions []string
@@ -34,9 +31,13 @@ func (c *Conversation) PlanCompaction(window, keep int) (Compaction, bool) {
 			cut = i
 		}
 	}
-	plan := Compaction{Kept: len(c.messages) - cut, window: window, older: c.Messages()[:cut], instructions: c.instructions, verdict: c.verdict}
+	plan := Compaction{window: window, older: c.Messages()[:cut], instructions: c.instructions, verdict: c.verdict}
 	return plan, cut > 1 || len(c.messages) > 1 && cut > 0
 }
+
+// Kept returns the messages that stay, out of the conversation as it is now. It
+// may have grown while the summary was written.
+func (p Compaction) Kept(now []model.Message) []model.Message { return now[len(p.older):] }
 
 // Request asks the model for the summary. It carries the older messages as plain
 // text, cut to half of the window, so that it fits even after an overflow.

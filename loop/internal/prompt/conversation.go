@@ -66,11 +66,7 @@ func (c *Conversation) Apply(e event.Event) {
 	case event.Verified:
 		c.verdict = describeVerdict(e.Verdict)
 	case event.Compaction:
-		kept := c.messages[max(0, len(c.messages)-e.Kept):]
-		c.messages = nil
-		for _, message := range slices.Concat([]model.Message{{Role: model.User, Text: e.Content}}, kept) {
-			c.add(message)
-		}
+		c.compact(e.Content, e.Kept)
 	case event.SessionResume:
 		c.settle()
 	case event.TurnEnd:
@@ -78,6 +74,20 @@ func (c *Conversation) Apply(e event.Event) {
 		if e.Outcome == event.OutcomeInterrupted {
 			c.tell(Supervisor("The operator interrupted that turn."))
 		}
+	}
+}
+
+// compact puts a summary in place of all but the latest messages. One that came
+// just before the event must not part a result from its call.
+func (c *Conversation) compact(summary string, keep int) {
+	cut := max(0, len(c.messages)-keep)
+	for 0 < cut && cut < len(c.messages) && c.messages[cut].Role == model.ToolResult {
+		cut--
+	}
+	kept := c.messages[cut:]
+	c.messages = []model.Message{{Role: model.User, Text: summary}}
+	for _, message := range kept {
+		c.add(message)
 	}
 }
 

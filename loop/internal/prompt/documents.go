@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 // maxDocument bounds an instruction or prompt file.
@@ -120,7 +121,7 @@ func readBytes(open opener, name string, limit int64) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if err == nil && int64(len(data)) > limit {
-		err = fmt.Errorf("it is larger than the limit of %d KiB", limit>>10)
+		err = fmt.Errorf("it is larger than the limit of %s", event.Bytes(limit))
 	}
 	return data, err
 }

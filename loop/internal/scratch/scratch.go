@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/proofcage/proofcage/internal/remove"
 )
 
 // Folder is a private folder that lasts until it is closed. If its process is
@@ -62,7 +64,7 @@ func (f *Folder) Dir() string { return filepath.Join(f.home.Name(), "workspace")
 // Close removes the folder.
 func (f *Folder) Close() error {
 	defer f.home.Close()
-	return removeAll(f.home.Name())
+	return remove.All(f.home.Name())
 }
 
 // Sweep removes the folders whose processes are gone.
@@ -93,23 +95,6 @@ func lock(dir string, how int) (*os.File, error) {
 		return nil, fmt.Errorf("cannot lock %s: %w", dir, err)
 	}
 	return file, nil
-}
-
-// removeAll also removes folders that lack write permission, as Go's module cache has.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		defer root.Close()
-		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, _ error) error {
-			if entry != nil && entry.IsDir() {
-				_ = root.Chmod(path, 0o700)
-			}
-			return nil
-		})
-	}
-	return os.RemoveAll(dir)
 }
 
 // Touched reports whether anything at or below a relative path has changed

@@ -30,9 +30,16 @@ type Action struct {
 	Diff string
 	// Command is run by the session in the jail.
 	Command *Command
-	// Run returns the text for the model. An error is a failed call. The grant
-	// is the call's way to the network.
-	Run func(ctx context.Context, grant jail.Grant) (string, error)
+	// Run returns the text for the model. An error is a failed call.
+	Run func(ctx context.Context, access Access) (string, error)
+}
+
+// Access is what the session lends to a call for as long as it runs.
+type Access struct {
+	// Grant is the call's way to the network.
+	Grant jail.Grant
+	// OnAlert takes the alerts of a tool that has a jail of its own, one at a time.
+	OnAlert func(jail.Alert)
 }
 
 // Command is a program to start in the jail. The session completes the Spec

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 const (
@@ -26,7 +28,7 @@ var errTooDeep = fmt.Errorf("the JSON nests deeper than %d levels", maxNesting)
 func checkArguments(schema *jsonschema.Resolved, arguments string) (json.RawMessage, error) {
 	switch {
 	case len(arguments) > maxArgumentBytes:
-		return nil, fmt.Errorf("they are larger than %d MiB", maxArgumentBytes>>20)
+		return nil, fmt.Errorf("they are larger than %s", event.Bytes(maxArgumentBytes))
 	case nestsTooDeep(arguments):
 		return nil, errTooDeep
 	case strings.TrimSpace(arguments) == "":

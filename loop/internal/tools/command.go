@@ -30,7 +30,7 @@ type CommandArgs struct {
 // RunCommand returns the run_command tool, with a default timeout and a ceiling.
 func RunCommand(timeout, ceiling time.Duration) Tool {
 	const description = "Run a shell command in the jail. Returns its status, exit code and output."
-	return Define(RunCommandName, description, func(args CommandArgs) (Action, error) {
+	return define(RunCommandName, description, func(args CommandArgs) (Action, error) {
 		switch {
 		case len(args.Command) > maxCommand:
 			return Action{}, fmt.Errorf("field \"command\" is longer than %d bytes: write it to a file and run that", maxCommand)
@@ -47,7 +47,7 @@ func RunCommand(timeout, ceiling time.Duration) Tool {
 		action.Effects.AllowNetwork = args.AllowNetwork
 		action.Command.Spec.Timeout, action.Command.Background = limit, args.Background
 		return action, nil
-	}).WithMaximum("timeout_sec", max(1, int(max(ceiling, timeout).Seconds())))
+	}).withMaximum("timeout_sec", max(1, int(max(ceiling, timeout).Seconds())))
 }
 
 // Shell plans a shell command with no timeout.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
@@ -22,12 +21,12 @@ func Delegate(roles []*policy.Role, run func(ctx context.Context, role *policy.R
 		description += fmt.Sprintf("\n- %s: %s", role.Name(), role.Description())
 		names = append(names, role.Name())
 	}
-	return Define("delegate", description, func(args delegateArgs) (Action, error) {
+	return define("delegate", description, func(args delegateArgs) (Action, error) {
 		for _, role := range roles {
 			if role.Name() == args.Role {
 				return Action{
 					Title: args.Role + ": " + args.Task,
-					Run:   func(ctx context.Context, _ jail.Grant) (string, error) { return run(ctx, role, args.Task) },
+					Run:   func(ctx context.Context, _ Access) (string, error) { return run(ctx, role, args.Task) },
 				}, nil
 			}
 		}

@@ -1,14 +1,14 @@
 package tools
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofcage/proofcage/loop/internal/redact"
 )
@@ -18,6 +18,11 @@ const (
 	bomUTF16LE = "\xff\xfe"
 	bomUTF16BE = "\xfe\xff"
 )
+
+var utf16ByMark = map[string]encoding.Encoding{
+	bomUTF16LE: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+	bomUTF16BE: unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+}
 
 // document is a text file as the model sees it, and the way back to its bytes.
 // An edit is found in the view and spliced into the body, so every byte that it
@@ -46,12 +51,9 @@ func decode(raw string, redactor *redact.Redactor) *document {
 			d.bom, d.body = bom, body
 		}
 	}
-	if order := d.utf16Order(); order != nil {
-		units := make([]uint16, len(d.body)/2)
-		for i := range units {
-			units[i] = order.Uint16([]byte(d.body[2*i : 2*i+2]))
-		}
-		if d.body = string(utf16.Decode(units)); d.raw(d.body) != raw {
+	if wide := utf16ByMark[d.bom]; wide != nil {
+		// What a decoder replaces would not be written back, so such a file is no text.
+		if d.body, _ = wide.NewDecoder().String(d.body); d.raw(d.body) != raw {
 			return nil
 		}
 	}
@@ -145,28 +147,8 @@ func (d *document) encode(text string, redactor *redact.Redactor) (string, error
 
 // raw is the file that has the given body.
 func (d *document) raw(body string) string {
-	order := d.utf16Order()
-	if order == nil {
-		return d.bom + body
+	if wide := utf16ByMark[d.bom]; wide != nil {
+		body, _ = wide.NewEncoder().String(body) // it can encode every character
 	}
-	raw := []byte(d.bom)
-	for _, unit := range utf16.Encode([]rune(body)) {
-		raw = order.AppendUint16(raw, unit)
-	}
-	return string(raw)
-}
-
-type byteOrder interface {
-	binary.ByteOrder
-	binary.AppendByteOrder
-}
-
-func (d *document) utf16Order() byteOrder {
-	switch d.bom {
-	case bomUTF16LE:
-		return binary.LittleEndian
-	case bomUTF16BE:
-		return binary.BigEndian
-	}
-	return nil
+	return d.bom + body
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/loop/internal/redact"
 )
 
@@ -62,7 +63,7 @@ func (w *workspace) edit(c *change, args editArgs) error {
 		}
 	}
 	c.after = doc.raw(body)
-	c.report = fmt.Sprintf("Edited %s: %s, at line %s.", c.path, plural(len(matches), "replacement"), lineList(doc.view, matches))
+	c.report = fmt.Sprintf("Edited %s: %s, at line %s.", c.path, plural.Count(len(matches), "replacement"), lineList(doc.view, matches))
 	return nil
 }
 

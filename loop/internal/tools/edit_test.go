@@ -11,7 +11,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/internal/redact"
 )
 
@@ -133,7 +132,7 @@ func TestAPlanRunsOnlyOnTheFileThatItsDiffShowed(t *testing.T) {
 	p.check(os.Remove(p.path("g")))
 	p.check(os.Symlink("same", p.path("g")))
 	for _, action := range []Action{edited, created, redirected} {
-		if _, err := action.Run(t.Context(), jail.Grant{}); err == nil || !strings.Contains(err.Error(), "while this call waited") {
+		if _, err := action.Run(t.Context(), Access{}); err == nil || !strings.Contains(err.Error(), "while this call waited") {
 			t.Errorf("%s: got %v", action.Title, err)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 
 	"golang.org/x/net/html/charset"
 
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
@@ -33,7 +35,7 @@ type fetchArgs struct {
 // FetchURL reads a web page as text. Each connection, a redirect's too, is made
 // by the jail under the call's grant.
 func FetchURL(box jail.Sandbox) Tool {
-	return Define("fetch_url", "Read a web page, such as documentation, as text.", func(args fetchArgs) (Action, error) {
+	return define("fetch_url", "Read a web page, such as documentation, as text.", func(args fetchArgs) (Action, error) {
 		address, err := url.Parse(strings.TrimSpace(args.URL))
 		switch {
 		case len(args.URL) > maxURL:
@@ -47,10 +49,10 @@ func FetchURL(box jail.Sandbox) Tool {
 		return Action{
 			Title:   address.String(),
 			Effects: policy.Request{Host: net.JoinHostPort(strings.ToLower(address.Hostname()), port)},
-			Run: func(ctx context.Context, grant jail.Grant) (string, error) {
+			Run: func(ctx context.Context, access Access) (string, error) {
 				return fetch(ctx, address.String(), max(args.Offset, 1), func(_ context.Context, _, address string) (net.Conn, error) {
 					// The transport's own context outlives an interrupt, and so would a question.
-					return box.DialOut(ctx, grant, address)
+					return box.DialOut(ctx, access.Grant, address)
 				})
 			},
 		}, nil
@@ -88,7 +90,7 @@ func fetch(ctx context.Context, address string, first int, dial func(context.Con
 	case err != nil:
 		return "", fmt.Errorf("%s %w", address, err)
 	case len(body) == maxDownload:
-		text += fmt.Sprintf("\n[only the first %d MiB were fetched]", maxDownload>>20)
+		text += fmt.Sprintf("\n[only the first %s were fetched]", event.Bytes(maxDownload))
 	}
 	if final := response.Request.URL.String(); final != address {
 		text = "[redirected to " + final + "]\n" + text
@@ -124,7 +126,7 @@ func pageFrom(text string, first int) (string, error) {
 		lines = append(lines, line)
 	}
 	if first > len(lines) {
-		return "", fmt.Errorf("offset %d is past the end: the page has %s", first, plural(len(lines), "line"))
+		return "", fmt.Errorf("offset %d is past the end: the page has %s", first, plural.Count(len(lines), "line"))
 	}
 	var out page
 	for n := first; n <= len(lines); n++ {

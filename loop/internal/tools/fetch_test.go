@@ -34,7 +34,7 @@ func fetchFrom(t *testing.T, site http.HandlerFunc, offset int) (string, error) 
 	if err != nil || action.Effects.Host != "docs.example.com:80" {
 		t.Fatalf("got %+v, %v", action, err)
 	}
-	return action.Run(t.Context(), jail.Grant{Role: "main"})
+	return action.Run(t.Context(), Access{Grant: jail.Grant{Role: "main"}})
 }
 
 func serving(contentType, body string) http.HandlerFunc {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/internal/redact"
 	"github.com/proofcage/proofcage/loop/policy"
 )
@@ -23,7 +24,7 @@ const (
 	maxLine   = 2000
 )
 
-var errTooLarge = fmt.Errorf("is larger than %d MiB: use run_command", maxFile>>20)
+var errTooLarge = fmt.Errorf("is larger than %s: use run_command", event.Bytes(maxFile))
 
 // FileOptions are what the file tools work with.
 type FileOptions struct {
@@ -56,17 +57,17 @@ func FileTools(o FileOptions) []Tool {
 		w.seen[path] = [sha256.Size]byte{}
 	}
 	return []Tool{
-		Define("read_file", "Read a text file with line numbers, or list a directory.", w.planRead),
-		Define("write_file", "Create a file, or replace all of one. To change part of a file use edit_file.", w.planWrite),
-		Define("edit_file", "Replace exact text in a file. Leave out read_file's line numbers.", w.planEdit),
-		Define("glob", "Find files by name. Ignored files are left out.", w.planGlob),
-		Define("grep", "Search the contents of files. Ignored files are left out.", w.planGrep),
+		define("read_file", "Read a text file with line numbers, or list a directory.", w.planRead),
+		define("write_file", "Create a file, or replace all of one. To change part of a file use edit_file.", w.planWrite),
+		define("edit_file", "Replace exact text in a file. Leave out read_file's line numbers.", w.planEdit),
+		define("glob", "Find files by name. Ignored files are left out.", w.planGlob),
+		define("grep", "Search the contents of files. Ignored files are left out.", w.planGrep),
 	}
 }
 
 // reading is an action that only looks at a path.
 func reading(title, path string, run func(context.Context) (string, error)) Action {
-	return Action{Title: title, Effects: policy.Request{Reads: []string{path}}, Run: func(ctx context.Context, _ jail.Grant) (string, error) {
+	return Action{Title: title, Effects: policy.Request{Reads: []string{path}}, Run: func(ctx context.Context, _ Access) (string, error) {
 		return run(ctx)
 	}}
 }
@@ -132,11 +133,4 @@ func clipLine(line string, limit int) string {
 		return fmt.Sprintf("%s [line cut: it has %d bytes]", clip(line, limit), len(line))
 	}
 	return line
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -106,7 +106,7 @@ func (p *project) call(tool string, a args) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return action.Run(p.t.Context(), jail.Grant{})
+	return action.Run(p.t.Context(), Access{})
 }
 
 func (p *project) do(tool string, a args) string {

@@ -83,7 +83,7 @@ func (w *workspace) grep(ctx context.Context, names []string, pattern *regexp.Re
 	}
 	text := cmp.Or(out.String(), "No matches.\n")
 	if tooLarge != nil {
-		text += fmt.Sprintf("[not searched, being over %d MiB: %s]\n", maxFile>>20, clip(strings.Join(tooLarge, ", "), maxMatchLine))
+		text += fmt.Sprintf("[not searched, being over %s: %s]\n", event.Bytes(maxFile), clip(strings.Join(tooLarge, ", "), maxMatchLine))
 	}
 	return text, ctx.Err()
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
@@ -28,7 +27,7 @@ type jobArgs struct {
 
 // Job returns the job tool.
 func Job(jobs Jobs) Tool {
-	return Define("job", "Read new output from, type into, stop or list background commands.", func(args jobArgs) (Action, error) {
+	return define("job", "Read new output from, type into, stop or list background commands.", func(args jobArgs) (Action, error) {
 		action := Action{Title: args.Action + " " + args.ID}
 		switch {
 		case args.ID == "" && args.Action != "list":
@@ -38,7 +37,7 @@ func Job(jobs Jobs) Tool {
 		case args.Action == "write":
 			action.Title, action.Effects = action.Title+": "+args.Input, policy.Request{Acts: true}
 		}
-		action.Run = func(ctx context.Context, _ jail.Grant) (string, error) {
+		action.Run = func(ctx context.Context, _ Access) (string, error) {
 			switch args.Action {
 			case "read":
 				return jobs.Read(ctx, args.ID, time.Duration(args.WaitSec)*time.Second)

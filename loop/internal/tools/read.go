@@ -12,6 +12,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/loop/event"
 )
 
@@ -50,7 +51,7 @@ func (w *workspace) planRead(args readArgs) (Action, error) {
 		}
 		total := countLines(doc.view)
 		if first > max(total, 1) {
-			return "", fmt.Errorf("offset %d is past the end: %s has %s", first, name, plural(total, "line"))
+			return "", fmt.Errorf("offset %d is past the end: %s has %s", first, name, plural.Count(total, "line"))
 		}
 		w.remember(name, raw)
 		text, next := numbered(doc.view, 1, first, limit)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 // ErrInvalidArguments marks a call that failed its schema.
@@ -19,11 +21,11 @@ func invalid(field, format string, args ...any) error {
 	return fmt.Errorf("%w: field %q %s", ErrInvalidArguments, field, fmt.Sprintf(format, args...))
 }
 
-// Define makes a tool whose schema comes from the tags of the struct A: json
+// define makes a tool whose schema comes from the tags of the struct A: json
 // (a field with omitempty is optional), desc, min and max (a number's range;
 // min is also a string's least length), and enum (comma-separated). It panics
 // if A has no schema, which is a mistake in the program.
-func Define[A any](name, description string, plan func(A) (Action, error)) Tool {
+func define[A any](name, description string, plan func(A) (Action, error)) Tool {
 	schema := must(jsonschema.For[A](nil))
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[A]()) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -69,9 +71,9 @@ func applyTags(property *jsonschema.Schema, tag reflect.StructTag) {
 	}
 }
 
-// WithMaximum adds an upper bound to a number field of a tool from Define. The
+// withMaximum adds an upper bound to a number field of a tool from define. The
 // field must have no max tag.
-func (t Tool) WithMaximum(field string, most int) Tool {
+func (t Tool) withMaximum(field string, most int) Tool {
 	schema := must(parseSchema(t.Schema))
 	schema.Properties[field].Maximum = new(float64(most))
 	return must(WithSchema(t.Name, t.Description, must(json.Marshal(schema)), func(arguments json.RawMessage) (Action, error) {
@@ -116,7 +118,7 @@ const maxSchemaBytes = 256 << 10
 
 func parseSchema(text json.RawMessage) (*jsonschema.Schema, error) {
 	if len(text) > maxSchemaBytes {
-		return nil, fmt.Errorf("it is larger than %d KiB", maxSchemaBytes>>10)
+		return nil, fmt.Errorf("it is larger than %s", event.Bytes(maxSchemaBytes))
 	}
 	if nestsTooDeep(string(text)) {
 		return nil, errTooDeep

@@ -21,9 +21,9 @@ type sampleArgs struct {
 }
 
 func sampleTool() Tool {
-	return Define("sample", "A sample.", func(a sampleArgs) (Action, error) {
+	return define("sample", "A sample.", func(a sampleArgs) (Action, error) {
 		return Action{Title: fmt.Sprint(a.Command, " ", a.Seconds)}, nil
-	}).WithMaximum("seconds", 600)
+	}).withMaximum("seconds", 600)
 }
 
 func TestAnInvalidCallIsToldWhatWasWrong(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAnInvalidCallIsToldWhatWasWrong(t *testing.T) {
 		`{"command":"ls"}{"command":"rm"}`: `not valid JSON`,
 		`"ls"`:                             `must be a JSON object, not string`,
 		strings.Repeat("[", 100_000):       `deeper than 64`,
-		strings.Repeat(" ", 9<<20):         `larger than 8 MiB`,
+		strings.Repeat(" ", 9<<20):         `larger than 8.0 MiB`,
 		`{"command":"ls","` + strings.Repeat("x", 9e3) + `":1}`: `unknown field`,
 	} {
 		_, err := sampleTool().Plan(arguments)
@@ -70,7 +70,7 @@ func TestTheSchemaShowsTheTags(t *testing.T) {
 			t.Errorf("%s lacks %s, or allows null", schema, want)
 		}
 	}
-	none := Define("none", "", func(struct{}) (Action, error) { return Action{}, nil })
+	none := define("none", "", func(struct{}) (Action, error) { return Action{}, nil })
 	if _, err := none.Plan(""); err != nil || !strings.Contains(string(none.Schema), `"properties":{}`) {
 		t.Errorf("%s: %v", none.Schema, err)
 	}

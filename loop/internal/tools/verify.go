@@ -8,7 +8,9 @@ import (
 
 // Verify returns the verify tool.
 func Verify(run func(context.Context, jail.Grant) (string, error)) Tool {
-	return Define("verify", "Run the project's static checks, tests and smoke checks now.", func(struct{}) (Action, error) {
-		return Action{Title: "all checks", Run: run}, nil
+	return define("verify", "Run the project's static checks, tests and smoke checks now.", func(struct{}) (Action, error) {
+		return Action{Title: "all checks", Run: func(ctx context.Context, access Access) (string, error) {
+			return run(ctx, access.Grant)
+		}}, nil
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/proofcage/proofcage/jail"
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
 )
@@ -56,7 +56,7 @@ func (w *workspace) planWrite(args writeArgs) (Action, error) {
 		if lost := old.lostSecret(body); lost != "" {
 			return fmt.Errorf("it holds a secret, shown as %s, that this content would destroy: keep the placeholder, or remove it with edit_file", lost)
 		}
-		c.after, c.report = old.raw(body), fmt.Sprintf("Wrote %s (%s).", c.path, plural(countLines(text), "line"))
+		c.after, c.report = old.raw(body), fmt.Sprintf("Wrote %s (%s).", c.path, plural.Count(countLines(text), "line"))
 		return nil
 	})
 }
@@ -75,7 +75,7 @@ func (w *workspace) planChange(path string, revise func(*change) error) (Action,
 		// The reason may quote the file, so it waits for the policy's word on reading it.
 		return reading(name, name, func(context.Context) (string, error) { return "", err }), nil
 	}
-	return Action{Title: name, Diff: shown, Effects: policy.Request{Writes: []string{name}}, Run: func(context.Context, jail.Grant) (string, error) {
+	return Action{Title: name, Diff: shown, Effects: policy.Request{Writes: []string{name}}, Run: func(context.Context, Access) (string, error) {
 		return w.apply(c)
 	}}, nil
 }

@@ -10,16 +10,18 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/proofcage/proofcage/loop/event"
 )
 
 // The limits on one command.
 const (
-	// MaxSize is also the most that Linux passes to a shell as one argument.
-	MaxSize  = 128 << 10
-	MaxDepth = 64
-	MaxSteps = 4096
+	// maxSize is also the most that Linux passes to a shell as one argument.
+	maxSize  = 128 << 10
+	maxDepth = 64
+	maxSteps = 4096
 	// maxWork bounds the bytes that nested shells and expansions make of it.
-	maxWork = 8 * MaxSize
+	maxWork = 8 * maxSize
 )
 
 // ErrLimit marks a command that is too large or too deep to judge.
@@ -88,8 +90,8 @@ func resolve(dir, name string) string {
 // Parse flattens a command that starts in dir. With a syntax error it also
 // returns the steps before it, which a shell would run.
 func Parse(command, dir, home string) (Script, error) {
-	if len(command) > MaxSize {
-		return Script{}, fmt.Errorf("%w: it is longer than %d KiB", ErrLimit, MaxSize>>10)
+	if len(command) > maxSize {
+		return Script{}, fmt.Errorf("%w: it is longer than %s", ErrLimit, event.Bytes(maxSize))
 	}
 	w := walker{home: home, Script: Script{Defined: map[string]bool{}}}
 	w.script(command, scope{dir: &dir, fedFrom: -1})
@@ -133,12 +135,12 @@ func (w *walker) spend(bytes int, s scope) bool {
 	w.work += bytes
 	switch {
 	case w.limit != nil:
-	case s.depth > MaxDepth:
-		w.limit = fmt.Errorf("%w: it nests more than %d deep", ErrLimit, MaxDepth)
-	case len(w.Steps) >= MaxSteps:
-		w.limit = fmt.Errorf("%w: it has more than %d parts", ErrLimit, MaxSteps)
+	case s.depth > maxDepth:
+		w.limit = fmt.Errorf("%w: it nests more than %d deep", ErrLimit, maxDepth)
+	case len(w.Steps) >= maxSteps:
+		w.limit = fmt.Errorf("%w: it has more than %d parts", ErrLimit, maxSteps)
 	case w.work > maxWork:
-		w.limit = fmt.Errorf("%w: it expands to more than %d KiB", ErrLimit, maxWork>>10)
+		w.limit = fmt.Errorf("%w: it expands to more than %s", ErrLimit, event.Bytes(maxWork))
 	}
 	return w.limit == nil
 }
@@ -158,7 +160,7 @@ func (w *walker) script(text string, s scope) {
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
 		switch {
 		case err != nil && strings.Contains(err.Error(), "nesting is deeper"):
-			w.spend(0, scope{depth: MaxDepth + 1})
+			w.spend(0, scope{depth: maxDepth + 1})
 		case err != nil:
 			w.syntax, broken = err, true
 		default:

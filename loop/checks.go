@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -35,39 +36,21 @@ type CheckOptions struct {
 	ReportFile string
 }
 
-// withoutFile leaves one more file out of the workspace's trees.
-type withoutFile struct {
-	jail.Files
-	name string
-}
-
-func (f withoutFile) Masked(path string) bool { return path == f.name || f.Files.Masked(path) }
-
 // OpenChecks starts a jail for the checks.
 func OpenChecks(ctx context.Context, cfg config.Config, o CheckOptions) (*Checks, error) {
 	rules, err := policy.New(cfg)
 	if err != nil {
 		return nil, err
 	}
-	c := &Checks{watch: o.Watch, grant: jail.Grant{Role: rules.Main().Name()}}
-	c.grant.Confined, c.grant.Within, c.grant.Deny = rules.HostLimits(rules.Main())
-	for _, credential := range cfg.Credentials {
-		if rules.Main().MayUseCredential(credential.Name) {
-			c.grant.Credentials = append(c.grant.Credentials, credential.Name)
-		}
-	}
-	options, root := JailOptions(cfg), cfg.Workspace
-	if o.Backing != "" {
-		options.Backing, root = o.Backing, o.Backing
-	}
-	if c.box, err = jail.Open(ctx, options); err != nil {
+	c := &Checks{watch: o.Watch, grant: roleGrant(cfg, rules, rules.Main())}
+	if c.box, err = jail.Open(ctx, jailOver(cfg, o.Backing)); err != nil {
 		return nil, err
 	}
 	files := c.box.Files()
 	if name, inside := strings.CutPrefix(o.ReportFile, cfg.Workspace+"/"); inside && o.Watch {
-		files = withoutFile{files, name}
+		files = filesWithout{files, []string{name}}
 	}
-	if c.store, err = openCheckpoints(cfg, root, files); err != nil {
+	if c.store, err = openCheckpoints(cfg, cmp.Or(o.Backing, cfg.Workspace), files); err != nil {
 		return nil, errors.Join(err, c.box.Close())
 	}
 	if c.verifier, err = newVerifier(cfg, c.box, c.store, "", filepath.Join(cfg.Dirs.Cache, "screenshots")); err != nil {
