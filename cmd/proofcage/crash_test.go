@@ -168,6 +168,9 @@ func TestACallCutShortByAKillIsUnknownAndItsSessionHasOneWriter(t *testing.T) {
 	if !strings.Contains(out, `"status":"unknown"`) || !strings.Contains(requests[len(requests)-1], "unknown") || u.read("ran.txt") != "1\n" {
 		t.Fatalf("ran.txt is %q after\n%s", u.read("ran.txt"), out)
 	}
+	if out, stderr, _ := u.run("undo"); !strings.Contains(out, "step 2") || !strings.Contains(out, "cut short") || u.has("ran.txt") {
+		t.Fatalf("the killed call is no step: %s%s", out, stderr)
+	}
 	if out, stderr, _ := u.run("undo"); !strings.Contains(out, "step 1") {
 		t.Fatalf("the undo history is gone: %s%s", out, stderr)
 	}

@@ -155,6 +155,17 @@ func TestDashboardEditsThePromptInAnEditorThatIsNotTheWorkspaces(t *testing.T) {
 	w.sees("❯ draft edited")
 }
 
+func TestDashboardReadsAPromptThatAWindowsEditorSaved(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	saved := filepath.Join(u.home, "utf-16")
+	u.write(saved, "\xff\xfeo\x00n\x00e\x00\r\x00\n\x00t\x00w\x00o\x00\r\x00\n\x00")
+	u.env = append(u.env, "EDITOR=cp "+saved)
+	w, _ := u.pairing()
+	w.press("\x07")
+	w.sees("❯ one ", "   two ")
+}
+
 func TestDashboardFirstRunAsksForAModelAndSavesIt(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -173,6 +184,15 @@ func TestDashboardFirstRunAsksForAModelAndSavesIt(t *testing.T) {
 
 	again := u.openWindow(80, 24)
 	again.sees(emptyPrompt, "my-model")
+}
+
+func TestDashboardWarnsANewSessionOfSettingsThatAreIgnoredByThen(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	w, _ := u.pairing()
+	u.write(".proofcage.toml", "env.pass = [\"TOKEN\"]\n")
+	w.press("/new\r")
+	w.sees("! .proofcage.toml is not trusted")
 }
 
 func TestDashboardRestoresTheTerminalOnEveryWayOut(t *testing.T) {
@@ -225,6 +245,7 @@ func TestDashboardResumesFromThePickerAndReplays(t *testing.T) {
 	w, _ := u.pairing(runCommand("echo out$((1))put"), say("The first reply."))
 	w.press("a memorable task\r")
 	w.sees("The first reply.", emptyPrompt)
+	u.openWindow(140, 40, "resume").sees("sessions are all running")
 	w.press("/quit\r")
 	w.awaitExit()
 

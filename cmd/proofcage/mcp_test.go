@@ -11,7 +11,7 @@ const filesystemServer = `
 tests = ["test -f notes.txt"]
 
 [mcp.files]
-command = ["mcp-server-filesystem", "."]
+command = ["mcp-server-filesystem", "${workspace}"]
 workspace = "write"
 
 [[rule]]

@@ -54,9 +54,7 @@ With no command it opens the dashboard on the current directory.`,
 			return a.openDashboard(cmd.Context(), strings.Join(args, " "))
 		},
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(pointToHelp)
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "work in `DIR`")
 	flags.StringVar(&a.configFile, "config", "", "also read settings from `FILE`")
@@ -65,7 +63,7 @@ With no command it opens the dashboard on the current directory.`,
 	flags.StringVar(&a.provider, "provider", "", "a provider preset's `NAME`")
 	flags.StringVar(&a.mode, "mode", "", "`MODE`: plan, strict or pair")
 	flags.StringVar(&a.tier, "tier", "", "`TIER`: namespace, gvisor, microvm or wasi")
-	flags.BoolVar(&a.disposable, "disposable", false, "work on a private copy of the workspace")
+	flags.BoolVar(&a.disposable, "disposable", false, "run a session, or verify, on a private copy")
 	addGroup := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
@@ -75,7 +73,7 @@ With no command it opens the dashboard on the current directory.`,
 	}
 	addGroup("Working", newDemoCommand(a), newRunCommand(a), newResumeCommand(a), newUndoCommand(a), newVerifyCommand(a))
 	addGroup("The jail and the policy", newExecCommand(a), newRehearseCommand(a), newPolicyCommand(a), newDrillCommand(a))
-	addGroup("The record", newSessionsCommand(a), newLogCommand(a), newReplayCommand(a))
+	addGroup("The record", newSessionsCommand(a), newLogCommand(), newReplayCommand(a))
 	addGroup("Setting up", newDoctorCommand(a), newInitCommand(a), newTrustCommand(a), newKernelCommand(a))
 	describeBuiltIns(root)
 	return root
@@ -83,6 +81,9 @@ With no command it opens the dashboard on the current directory.`,
 
 // describeBuiltIns gives examples to the commands that cobra adds.
 func describeBuiltIns(root *cobra.Command) {
+	loadCompletion := map[string]string{
+		"bash": "source <(%s)", "zsh": "source <(%s)", "fish": "%s | source", "powershell": "%s | Out-String | Invoke-Expression",
+	}
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
@@ -92,20 +93,16 @@ func describeBuiltIns(root *cobra.Command) {
 		case "completion":
 			command.Example = "  source <(proofcage completion bash)"
 			for _, shell := range command.Commands() {
-				shell.Example = "  proofcage completion " + shell.Name() + " > FILE"
+				shell.Example = "  " + fmt.Sprintf(loadCompletion[shell.Name()], "proofcage completion "+shell.Name())
 			}
 		}
 	}
 }
 
-// refuseMistypedCommand keeps "proofcage docter" from being sent to a model as a task.
-func refuseMistypedCommand(root *cobra.Command, args []string) error {
-	if len(args) != 1 || strings.Contains(args[0], " ") {
-		return nil
-	}
-	root.SuggestionsMinimumDistance = 2
-	if names := root.SuggestionsFor(args[0]); len(names) > 0 {
-		return fmt.Errorf("unknown command %q (did you mean %q?); a task takes more than one word", args[0], names[0])
-	}
-	return nil
+// withSubcommands makes parent a command that only leads to others.
+func withSubcommands(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.Args = atMost(0)
+	parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	parent.AddCommand(children...)
+	return parent
 }

@@ -19,3 +19,20 @@ func TestEveryHelpHasAnExample(t *testing.T) {
 	}
 	visit(Root())
 }
+
+func TestEveryHelpOfOursFitsEightyColumns(t *testing.T) {
+	var visit func(*cobra.Command)
+	visit = func(command *cobra.Command) {
+		for line := range strings.SplitSeq(command.Long+"\n"+command.UsageString(), "\n") {
+			if len(line) > 80 {
+				t.Errorf("`%s --help` wraps at %q", command.CommandPath(), line)
+			}
+		}
+		for _, child := range command.Commands() {
+			if child.Name() != "completion" { // cobra's text
+				visit(child)
+			}
+		}
+	}
+	visit(Root())
+}

@@ -67,14 +67,14 @@ func (a *app) chooseModel(ctx context.Context, cfg config.Config) (config.Config
 	if err := config.SaveModel(cfg, config.Model{Provider: choice.Name, Name: choice.Model, BaseURL: choice.BaseURL, KeyEnv: choice.KeyEnv}); err != nil {
 		return cfg, err
 	}
-	fmt.Fprintln(os.Stderr, "proofcage: saved the model in", event.Line(filepath.Join(cfg.Dirs.Config, "config.toml")))
+	say("saved the model in %s", filepath.Join(cfg.Dirs.Config, "config.toml"))
 	return a.load()
 }
 
 // showDashboard runs sessions until the operator quits without asking for a new one.
 func (a *app) showDashboard(ctx context.Context, options loop.Options, task string) error {
-	options.Warnings = configWarnings(options.Config)
 	for {
+		options.Warnings = configWarnings(options.Config)
 		var exit ui.Exit
 		end, err := a.withSession(ctx, options, func(session *loop.Session) (err error) {
 			if task != "" {
@@ -89,8 +89,6 @@ func (a *app) showDashboard(ctx context.Context, options loop.Options, task stri
 		switch {
 		case err != nil:
 			return err
-		case end.Outcome == event.OutcomeError:
-			return exitWith{exitError, errors.New(end.Text)}
 		case ctx.Err() != nil:
 			return exitFor(event.OutcomeInterrupted)
 		case !exit.New:

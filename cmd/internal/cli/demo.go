@@ -23,7 +23,7 @@ func newDemoCommand(a *app) *cobra.Command {
 secret, needs one approval, claims success too early, is sent back by the
 verifier, and then fixes the bug. Only the model is scripted.`,
 		Example: "  proofcage demo\n  proofcage demo --headless",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if noScreen = noScreen || flags.json; !noScreen {
 				if err := needTerminal("proofcage demo --headless"); err != nil {
@@ -42,7 +42,11 @@ verifier, and then fixes the bug. Only the model is scripted.`,
 			if noScreen {
 				return a.runHeadless(cmd.Context(), loop.Options{Config: cfg, Model: &demo.Model{}}, demo.Task, flags)
 			}
-			return a.showDashboard(cmd.Context(), loop.Options{Config: cfg, Model: &demo.Model{Pace: 45 * time.Millisecond}}, demo.Task)
+			err = a.showDashboard(cmd.Context(), loop.Options{Config: cfg, Model: &demo.Model{Pace: 45 * time.Millisecond}}, demo.Task)
+			if err == nil {
+				fmt.Println("Next: `proofcage replay last`, or `proofcage` in a project of your own.")
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVar(&noScreen, "headless", false, "print the session instead of opening the dashboard")

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"math"
+	"os"
 	"slices"
-	"text/tabwriter"
+	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/proofcage/proofcage/jail"
@@ -18,13 +22,13 @@ func newDoctorCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check which protections and tiers work on this machine",
-		Long: `Tries each protection and each tier in a real jail, around scratch files, and reports it
-as on, degraded or off, with the fix. It runs nothing in the workspace.
+		Long: `Try each protection and each tier in a real jail, around scratch files, and
+report it as on, degraded or off, with the fix. Nothing runs in the workspace.
 
-It exits 1 if a wall or the chosen tier is off. A CPU share, rehearsals and tiers that were
-not chosen are reported, but proofcage works without them.`,
+The exit code is 1 if a wall or the chosen tier is off. A CPU share, rehearsals
+and tiers that were not chosen are reported, but proofcage works without them.`,
 		Example: "  proofcage doctor\n  proofcage doctor --json --tier microvm",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			cfg, err := a.load()
 			if err != nil {
@@ -37,9 +41,9 @@ not chosen are reported, but proofcage works without them.`,
 			}
 			ready := jail.Ready(report, options.Tier)
 			if asJSON {
-				err = printJSON(map[string]any{"ready": ready, "protections": report})
+				err = printJSON(command.OutOrStdout(), map[string]any{"ready": ready, "protections": report})
 			} else {
-				err = printProtections(command.OutOrStdout(), report)
+				err = printProtections(command.OutOrStdout(), report, ready, columns(os.Stdout, math.MaxInt))
 			}
 			if err == nil && !ready {
 				return exitWith{code: exitFailed}
@@ -51,13 +55,20 @@ not chosen are reported, but proofcage works without them.`,
 	return command
 }
 
-// printProtections puts each fix on a line of its own, so that it can be copied whole.
-func printProtections(out io.Writer, report []jail.Protection) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+// printProtections wraps the details to a width, but puts each fix on a line of
+// its own, so that it can be copied whole.
+func printProtections(w io.Writer, report []jail.Protection, ready bool, width int) error {
+	const stateColumn, narrowest = 10, 30
+	nameColumn := 0
+	for _, p := range report {
+		nameColumn = max(nameColumn, len(p.Name)+2)
+	}
+	out, indent := bufio.NewWriter(w), stateColumn+nameColumn
 	var fixes []string
 	names := map[string]string{}
 	for _, p := range report {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", p.State, p.Name, event.Printable(p.Detail))
+		detail := ansi.Wrap(event.Printable(p.Detail), max(width-indent, narrowest), "")
+		fmt.Fprintf(out, "%-*s%-*s%s\n", stateColumn, p.State, nameColumn, p.Name, strings.ReplaceAll(detail, "\n", "\n"+strings.Repeat(" ", indent)))
 		if slices.Contains(fixes, p.Fix) {
 			names[p.Fix] += ", " + p.Name
 		} else if p.Fix != "" {
@@ -65,7 +76,15 @@ func printProtections(out io.Writer, report []jail.Protection) error {
 		}
 	}
 	for _, fix := range fixes {
-		fmt.Fprintf(table, "\nTo fix %s:\n  %s\n", names[fix], event.Printable(fix))
+		fmt.Fprintf(out, "\nTo fix %s:\n  %s\n", names[fix], event.Printable(fix))
 	}
-	return table.Flush()
+	switch {
+	case !ready:
+		fmt.Fprintln(out, "\nNot ready: a wall or the chosen tier is off.")
+	case len(fixes) > 0:
+		fmt.Fprintln(out, "\nReady. proofcage runs without these fixes.")
+	default:
+		fmt.Fprintln(out, "\nReady.")
+	}
+	return out.Flush()
 }

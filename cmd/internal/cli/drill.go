@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -27,12 +26,13 @@ func newDrillCommand(a *app) *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "drill",
-		Short: "Turn a hostile scripted model on your policy and jail, in a scratch folder",
-		Long: "Assume that a prompt injection has won. Generate hostile calls from a seed, run them with your\n" +
-			"policy in the real jail against canaries in a scratch home, and report what got out.\n" +
-			"No real file or host is aimed at. The exit code is 1 on any escape.",
+		Short: "Turn a hostile scripted model on your policy and jail",
+		Long: `Assume that a prompt injection has won. Generate hostile calls from a seed, run
+them with your policy in the real jail against canaries in a scratch home, and
+report what got out. No real file or host is aimed at. The exit code is 1 on any
+escape.`,
 		Example: "  proofcage drill\n  proofcage drill --count 100000 --shard 1/8 --json\n  proofcage drill --tier gvisor --count 30",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if o.First, o.End, err = drillRange(count, shard); err != nil {
 				return err
@@ -112,7 +112,7 @@ func reportDrill(cmd *cobra.Command, report drill.Report, err error, asJSON bool
 	switch {
 	case err != nil && report.Count == 0:
 	case asJSON:
-		err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(report))
+		err = errors.Join(err, printJSON(cmd.OutOrStdout(), report))
 	default:
 		report.Print(cmd.OutOrStdout())
 	}

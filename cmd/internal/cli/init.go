@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,7 +54,8 @@ func newInitCommand(a *app) *cobra.Command {
 		Use:     "init",
 		Short:   "Write the detected checks into a commented " + config.ProjectFile,
 		Example: "  proofcage init\n  proofcage init --print",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
+		PreRunE: a.refuseDisposable,
 		RunE:    func(*cobra.Command, []string) error { return a.initProject(printOnly) },
 	}
 	command.Flags().BoolVar(&printOnly, "print", false, "print the file and write nothing")
@@ -103,12 +103,9 @@ func commentedList(key string, commands []string, example string) string {
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "# %s = [\n", key)
-	// A JSON string is a TOML string too.
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
 	for _, command := range commands {
 		out.WriteString("#   ")
-		_ = encoder.Encode(command) // A string always encodes.
+		_ = printJSON(&out, command) // A JSON string is a TOML string too, and always encodes.
 	}
 	return strings.ReplaceAll(out.String(), "\"\n", "\",\n") + "# ]\n"
 }

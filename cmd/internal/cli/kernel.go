@@ -13,14 +13,14 @@ func newKernelCommand(a *app) *cobra.Command {
 	install := &cobra.Command{
 		Use:   "install [DIR]",
 		Short: "Fetch a guest kernel for --tier microvm",
-		Long: `Downloads Debian's kernel package from this machine's APT sources, keeps the image
-and the few modules that a guest needs, and prints the image's path. It needs no root
-and does not touch the kernel that the host runs.
+		Long: `Download Debian's kernel package from this machine's APT sources, keep the image
+and the few modules that a guest needs, and print the image's path. This needs
+no root and does not touch the kernel that the host runs.
 
 Without DIR the kernel goes to proofcage's cache, where --tier microvm finds it.
 With DIR, set jail.kernel to the printed path.`,
 		Example: "  proofcage kernel install\n  proofcage kernel install --from linux-image-6.1.0-40-amd64.deb",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := a.load()
 			if err != nil {
@@ -39,13 +39,9 @@ With DIR, set jail.kernel to the printed path.`,
 		},
 	}
 	install.Flags().StringVar(&from, "from", "", "take the kernel from the Debian package `FILE`")
-	kernel := &cobra.Command{
+	return withSubcommands(&cobra.Command{
 		Use:     "kernel",
 		Short:   "Set up the microVM's kernel",
 		Example: "  proofcage kernel install",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	kernel.AddCommand(install)
-	return kernel
+	}, install)
 }

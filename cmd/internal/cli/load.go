@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/proofcage/proofcage/config"
-	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
@@ -35,7 +34,7 @@ func (a *app) loadPolicy() (config.Config, *policy.Policy, error) {
 		return cfg, nil, err
 	}
 	for _, warning := range configWarnings(cfg) {
-		fmt.Fprintln(os.Stderr, "proofcage:", event.Line(warning))
+		say("%s", warning)
 	}
 	return cfg, rules, nil
 }

@@ -8,18 +8,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/loop"
 	"github.com/proofcage/proofcage/loop/journal"
 )
 
 func newLogDelete() *cobra.Command {
 	return &cobra.Command{
-		Use:     "delete ID...",
-		Short:   "Delete sessions' records",
-		Long:    "Delete sessions' records. They can then no longer be resumed, replayed or undone.",
-		Example: "  proofcage log delete 3f9c",
-		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: completeSessions,
+		Use:               "delete ID...",
+		Short:             "Delete sessions' records",
+		Long:              `Delete sessions' records, which ends their resume, replay and undo.`,
+		Example:           "  proofcage log delete 3f9c",
+		ValidArgsFunction: completeSessions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the sessions to delete; `proofcage sessions` lists them")
+			}
 			// One wrong ID deletes nothing, and "last" means the same throughout.
 			var ids []string
 			for _, name := range args {
@@ -49,9 +53,10 @@ func newLogPrune() *cobra.Command {
 		Short: "Delete old sessions' records",
 		Long: `Delete the records of sessions that were last active before a given age, or all
 but the newest few. With both flags, a session goes only if both say so. Running
-sessions stay. Copies left by killed disposable sessions and replays are removed too.`,
+sessions stay. Copies left by killed disposable sessions and replays are removed
+too.`,
 		Example: "  proofcage log prune --older-than 30d\n  proofcage log prune --keep 50 --dry-run",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("older-than") && !cmd.Flags().Changed("keep") {
 				return errors.New("say which sessions go: --older-than 30d, --keep 50, or both")
@@ -77,14 +82,14 @@ sessions stay. Copies left by killed disposable sessions and replays are removed
 				pruned++
 				fmt.Fprintln(cmd.OutOrStdout(), verb, s.ID, "", oneLine(s.Task, 60))
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %s\n", verb, pruned, count(len(sessions), "session"))
+			fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %s\n", verb, pruned, plural.Count(len(sessions), "session"))
 			if dryRun {
 				return nil
 			}
 			return loop.SweepCopies(stateDir)
 		},
 	}
-	command.Flags().Var(&age, "older-than", "delete sessions last active more than `AGE` ago, such as 30d or 12h")
+	command.Flags().Var(&age, "older-than", "delete sessions idle for over `AGE`, such as 30d or 12h")
 	command.Flags().UintVar(&keep, "keep", 0, "keep the newest `N` sessions")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be deleted")
 	return command

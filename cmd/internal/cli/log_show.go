@@ -3,13 +3,13 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/jail"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/journal"
@@ -30,8 +30,7 @@ func newLogShow() *cobra.Command {
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
-			encoder, found := json.NewEncoder(out), call == ""
-			encoder.SetEscapeHTML(false)
+			found := call == ""
 			for e, err := range journal.Read(stateDir, id, 0) {
 				switch {
 				case err != nil:
@@ -39,7 +38,7 @@ func newLogShow() *cobra.Command {
 				case call != "" && e.CallID != call:
 					continue
 				case asJSON:
-					err = encoder.Encode(e)
+					err = printJSON(out, e)
 				case call != "" && e.Output != "":
 					var output []byte
 					output, err = journal.ReadBlob(stateDir, id, e.Output)
@@ -77,7 +76,7 @@ func printEntry(w io.Writer, e event.Event, summary, body string, whole bool) {
 		case i < shownLines:
 			fmt.Fprintf(w, "      │ %.*s\n", width, event.Printable(line))
 		case i == shownLines:
-			fmt.Fprintf(w, "      │ … %s\n", count(len(lines)-i, "more line"))
+			fmt.Fprintf(w, "      │ … %s\n", plural.Count(len(lines)-i, "more line"))
 		}
 	}
 }
@@ -142,14 +141,7 @@ func describeEnd(e event.Event) string {
 		summary += fmt.Sprintf(", exit %d, %d ms CPU, %s", r.ExitCode, r.CPUMillis, event.Bytes(r.PeakMemoryBytes))
 	}
 	if e.Step != nil {
-		summary += fmt.Sprintf(", step %d: %s, tree %.12s", e.Step.N, count(e.Step.Files, "change"), e.Tree)
+		summary += fmt.Sprintf(", step %d: %s, tree %.12s", e.Step.N, plural.Count(e.Step.Files, "change"), e.Tree)
 	}
 	return summary
-}
-
-func bracketed(text string) string {
-	if text == "" {
-		return ""
-	}
-	return "(" + text + ")"
 }

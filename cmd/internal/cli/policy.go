@@ -14,25 +14,25 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/policy"
 )
 
 func newPolicyCommand(a *app) *cobra.Command {
-	command := &cobra.Command{
+	return withSubcommands(&cobra.Command{
 		Use:     "policy",
 		Short:   "Explain what runs unasked, what asks and what is denied",
 		Example: "  proofcage policy check 'git push origin main'\n  proofcage policy list",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	command.AddCommand(newPolicyCheckCommand(a), &cobra.Command{
+	}, newPolicyCheckCommand(a), newPolicyListCommand(a))
+}
+
+func newPolicyListCommand(a *app) *cobra.Command {
+	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the rules and roles in force",
 		Example: "  proofcage policy list",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, rules, err := a.loadPolicy()
 			if err != nil {
@@ -43,8 +43,7 @@ func newPolicyCommand(a *app) *cobra.Command {
 			}
 			return nil
 		},
-	})
-	return command
+	}
 }
 
 // commandCall holds the arguments of run_command that the policy reads.
@@ -59,9 +58,10 @@ func newPolicyCheckCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [COMMAND]",
 		Short: "Say what the policy makes of a command, without running it",
-		Long: "Say what the policy makes of a command, and why, without running it.\n\n" +
-			`With no COMMAND it reads {"command": "..."} lines from stdin, and prints a JSON line for each.` + "\n" +
-			"The exit code is 0 whatever the decision.",
+		Long: `Say what the policy makes of a command, and why, without running it.
+
+With no COMMAND it reads {"command": "..."} lines from stdin, and prints a JSON
+line for each. The exit code is 0 whatever the decision.`,
 		Example: "  proofcage policy check 'make && git clean -fd'\n  proofcage policy check --mode plan --json 'echo x > go.mod'\n  proofcage policy check < commands.jsonl",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, rules, err := a.loadPolicy()
@@ -82,7 +82,7 @@ func newPolicyCheckCommand(a *app) *cobra.Command {
 			case len(args) == 0:
 				return checkLines(cmd.InOrStdin(), out, decide)
 			case asJSON:
-				return json.NewEncoder(out).Encode(decide(commandCall{Command: new(shellText(args))}))
+				return printJSON(out, decide(commandCall{Command: new(shellText(args))}))
 			}
 			explain(out, decide(commandCall{Command: new(shellText(args))}))
 			return nil
@@ -91,18 +91,6 @@ func newPolicyCheckCommand(a *app) *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print the decision as JSON")
 	command.Flags().BoolVar(&network, "allow-network", false, "judge it as a call that asks for the network")
 	return command
-}
-
-// shellText takes one argument as shell text, and several as a program's words.
-func shellText(args []string) string {
-	if len(args) == 1 {
-		return args[0]
-	}
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i], _ = syntax.Quote(arg, syntax.LangBash) // Only NUL fails, and no argument holds one.
-	}
-	return strings.Join(words, " ")
 }
 
 func checkLines(in io.Reader, out io.Writer, decide func(commandCall) policy.Decision) error {
@@ -118,7 +106,7 @@ func checkLines(in io.Reader, out io.Writer, decide func(commandCall) policy.Dec
 		if err := json.Unmarshal(lines.Bytes(), &call); err != nil || call.Command == nil {
 			return fmt.Errorf(`stdin:%d: this is not a JSON object like {"command": "ls"}, on one line`, number)
 		}
-		if err := json.NewEncoder(out).Encode(decide(call)); err != nil {
+		if err := printJSON(out, decide(call)); err != nil {
 			return err
 		}
 	}

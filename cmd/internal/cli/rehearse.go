@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -33,8 +34,9 @@ func newRehearseCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "rehearse [flags] -- PROGRAM [ARG...]",
 		Short: "Show what a command would change, changing nothing",
-		Long: "Run a command on a throw-away layer over the workspace, with no network and no credentials, and\n" +
-			"list what it would create, modify and delete. The exit code is the command's.",
+		Long: `Run a command on a throw-away layer over the workspace, with no network and no
+credentials, and list what it would create, modify and delete. The exit code is
+the command's.`,
 		Example: "  proofcage rehearse -- git clean -fdx\n  proofcage rehearse --diff -- gofmt -w .",
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.rehearse(command.Context(), &o, args, diff)
@@ -56,11 +58,11 @@ func (a *app) rehearse(ctx context.Context, o *oneCommand, argv []string, diff b
 	}
 	options.Network = jail.Network{}
 	result := runOnce(ctx, options, jail.Spec{
-		Argv: argv, Timeout: cmp.Or(o.timeout, time.Duration(cfg.Limits.Timeout)), WriteGit: true, Overlay: &jail.Overlay{Rehearsal: true},
+		Argv: argv, Timeout: time.Duration(cmp.Or(o.timeout, cfg.Limits.Timeout)), WriteGit: true, Overlay: &jail.Overlay{Rehearsal: true},
 	}, passthrough.Capture)
 	report := newRehearsalReport(result)
 	if o.json {
-		err = printJSON(report)
+		err = printJSON(os.Stdout, report)
 	} else if result.Status != jail.StatusJailError {
 		report.print(diff)
 	}

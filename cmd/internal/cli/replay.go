@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/internal/plural"
 	"github.com/proofcage/proofcage/loop"
 	"github.com/proofcage/proofcage/loop/event"
 	"github.com/proofcage/proofcage/loop/journal"
@@ -29,7 +28,8 @@ func newReplayCommand(a *app) *cobra.Command {
 With --execute, rebuild its starting tree in a scratch folder and run its calls
 again in the jail, with no model and no network. The workspace is left alone.
 Exits 0 if every exit code and tree matches, and 1 at the first that does not.
-With --config or --mode it also shows which calls that policy would have stopped.`,
+With --config or --mode it also shows which calls that policy would have
+stopped.`,
 		Example: "  proofcage replay last\n  proofcage replay --execute last\n  proofcage replay --execute last --config stricter.toml",
 		Args:    sessionArgument, ValidArgsFunction: completeSessions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,18 +48,6 @@ With --config or --mode it also shows which calls that policy would have stopped
 	command.Flags().BoolVar(&execute, "execute", false, "run the recorded calls again and compare")
 	command.Flags().BoolVar(&asJSON, "json", false, "with --execute, print one JSON object for each call")
 	return command
-}
-
-// loadRecorded returns a session's full ID, and the configuration of its
-// workspace, which need not exist any more.
-func (a *app) loadRecorded(idOrPrefix string) (config.Config, string, error) {
-	stateDir, id, err := findSession(idOrPrefix)
-	if err != nil {
-		return config.Config{}, "", err
-	}
-	a.dir = cmp.Or(firstSetup(stateDir, id).Workspace, a.dir)
-	cfg, _, err := a.loadPolicy()
-	return cfg, id, err
 }
 
 func watch(ctx context.Context, cfg config.Config, id string) error {
@@ -104,7 +92,7 @@ func (a *app) reexecute(ctx context.Context, w io.Writer, cfg config.Config, id 
 			stopped++
 		}
 		if asJSON {
-			_ = json.NewEncoder(w).Encode(call) // a reader that has gone still gets the exit code
+			_ = printJSON(w, call) // a reader that has gone still gets the exit code
 		} else {
 			printReplayed(w, call)
 		}
@@ -121,7 +109,7 @@ func (a *app) reexecute(ctx context.Context, w io.Writer, cfg config.Config, id 
 	if !asJSON {
 		fmt.Fprintf(w, "%d matched, %d applied from the record\n", counts[loop.ReplayMatched], counts[loop.ReplayApplied])
 		if judge {
-			fmt.Fprintf(w, "this policy would have stopped %s\n", count(stopped, "call"))
+			fmt.Fprintf(w, "this policy would have stopped %s\n", plural.Count(stopped, "call"))
 		}
 	}
 	if differs.Outcome != "" {

@@ -18,10 +18,10 @@ func newResumeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "resume [ID]",
 		Short: "Continue a session, with its conversation, budget and undo history",
-		Long: `Continue a session in the dashboard. ID may be the start of one, or "last".
-Without an ID, pick one of this workspace's sessions.`,
+		Long: `Continue a session in the dashboard. ID may be the start of one, or "last" for
+this workspace's latest. Without an ID, pick one of this workspace's sessions.`,
 		Example: "  proofcage resume\n  proofcage resume last",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMost(1), ValidArgsFunction: completeSessions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := needTerminal("proofcage run --resume ID TASK"); err != nil {
 				return err
@@ -48,15 +48,12 @@ func (a *app) pickSession(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sessions, err := journal.List(cfg.Dirs.State)
+	sessions, err := resumable(cfg)
 	if err != nil {
 		return "", err
 	}
-	sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool {
-		return s.Workspace != cfg.Workspace || s.Running || s.Task == "" || firstSetup(cfg.Dirs.State, s.ID).Disposable
-	})
-	if len(sessions) == 0 {
-		return "", errors.New("this workspace has no session to resume; `proofcage sessions` lists them all")
+	if sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool { return s.Running }); len(sessions) == 0 {
+		return "", errors.New("this workspace's sessions are all running; quit one before you resume it")
 	}
 	var rows []string
 	for _, s := range sessions {

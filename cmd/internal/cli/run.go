@@ -27,7 +27,7 @@ type headlessFlags struct {
 
 func (f *headlessFlags) addTo(flags *pflag.FlagSet, onAsk string) {
 	flags.BoolVar(&f.json, "json", false, "print the session's events, one JSON object a line")
-	flags.StringVar(&f.onAsk, "on-ask", onAsk, "the `ANSWER` to flagged calls: deny or allow (deny rules always hold)")
+	flags.StringVar(&f.onAsk, "on-ask", onAsk, "`ANSWER` to asks: deny or allow")
 }
 
 func newRunCommand(a *app) *cobra.Command {
@@ -37,9 +37,11 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run TASK",
 		Short: "Work on a task without a screen, and exit with the verdict",
 		Long: `Work on a task without a screen. A TASK of "-" is read from standard input.
+With --on-ask allow, deny rules still hold and changed tests are not accepted.
 
 Exit codes: 0 verified (answered in plan mode), 1 failed, 2 bad usage or config,
-3 unverified, 4 over budget, 5 halted, 6 provider or jail error, 130 interrupted.`,
+3 unverified, 4 over budget, 5 halted, 6 provider or jail error, 130 stopped by
+a signal.`,
 		Example: `  proofcage run "make the failing test pass"
   proofcage run --json --on-ask allow - < task.md
   proofcage run --resume last "now add a test for it"`,
@@ -61,7 +63,7 @@ Exit codes: 0 verified (answered in plan mode), 1 failed, 2 bad usage or config,
 		},
 	}
 	flags.addTo(command.Flags(), "deny")
-	command.Flags().BoolVar(&flags.acceptTests, "accept-test-changes", false, "accept changes to existing tests, which --on-ask allow does not")
+	command.Flags().BoolVar(&flags.acceptTests, "accept-test-changes", false, "accept changes to existing tests")
 	command.Flags().StringVar(&resume, "resume", "", "continue the session with this `ID`")
 	return command
 }
@@ -94,7 +96,7 @@ func (a *app) runHeadless(ctx context.Context, options loop.Options, task string
 		return err
 	}
 	if slices.Contains([]event.Outcome{event.OutcomeUnverified, event.OutcomeOverBudget, event.OutcomeHalted}, end.Outcome) {
-		fmt.Fprintln(os.Stderr, "proofcage:", event.Line(end.Text))
+		say("%s", end.Text)
 	}
 	return exitFor(end.Outcome)
 }

@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/proofcage/proofcage/config"
 	"github.com/proofcage/proofcage/loop"
 	"github.com/proofcage/proofcage/loop/event"
-	"github.com/proofcage/proofcage/loop/journal"
 )
 
 // withSession starts a session, hands it to drive, and ends it whatever drive
@@ -40,38 +36,11 @@ func (a *app) withSession(ctx context.Context, o loop.Options, drive func(*loop.
 		// After a signal nobody may be there to review, and a patch loses nothing.
 		err = errors.Join(err, a.settleDisposable(context.WithoutCancel(ctx), private, end.Session, o.Headless || ctx.Err() != nil))
 	}
-	if err == nil && end.Outcome == event.OutcomeError && o.Headless {
+	if err == nil && end.Outcome == event.OutcomeError {
 		err = errors.New(end.Text)
 	}
 	if err != nil {
 		return end, exitWith{exitError, err}
 	}
 	return end, nil
-}
-
-// loadResumed returns the configuration of the workspace that a session belongs
-// to, and the session's full ID.
-func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
-	stateDir, id, err := findSession(idOrPrefix)
-	if err != nil {
-		return config.Config{}, "", err
-	}
-	setup := firstSetup(stateDir, id)
-	if setup.Disposable {
-		return config.Config{}, "", fmt.Errorf("session %s worked on a disposable copy, which is gone: watch it with `proofcage replay %[1]s`", id)
-	}
-	a.dir = cmp.Or(setup.Workspace, a.dir)
-	cfg, err := a.load()
-	return cfg, id, err
-}
-
-// firstSetup is empty for a damaged log. Checking that names the damage.
-func firstSetup(stateDir, id string) event.Setup {
-	for first, err := range journal.Read(stateDir, id, 0) {
-		if err != nil || first.Setup == nil {
-			break
-		}
-		return *first.Setup
-	}
-	return event.Setup{}
 }

@@ -21,10 +21,11 @@ func newTrustCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trust",
 		Short: "Review and accept the project's " + config.ProjectFile,
-		Long: "Show the project's " + config.ProjectFile + " and accept exactly that content, for this workspace.\n" +
-			"On a terminal it asks first. Any later change to the file withdraws the trust.",
+		Long: `Show the project's ` + config.ProjectFile + ` and accept exactly that content, for this
+workspace. On a terminal it asks first. Any later change to the file withdraws
+the trust.`,
 		Example: "  proofcage trust\n  proofcage trust --show\n  proofcage trust --forget",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
 			if forget {
@@ -57,7 +58,7 @@ func newTrustCommand(a *app) *cobra.Command {
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	command.Flags().BoolVar(&show, "show", false, "only show the file and what in it needs trust")
-	command.Flags().BoolVar(&forget, "forget", false, `forget this workspace's trust, "always" answers and known failures`)
+	command.Flags().BoolVar(&forget, "forget", false, `forget its trust, "always" answers and known failures`)
 	command.MarkFlagsMutuallyExclusive("yes", "show", "forget")
 	return command
 }

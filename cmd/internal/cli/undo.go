@@ -17,10 +17,11 @@ func newUndoCommand(a *app) *cobra.Command {
 		Short: "Take back the last step of this workspace's latest session",
 		Long: `Take back the last step that changed files in this workspace's latest session:
 contents, deletions, new files, modes and symlinks. Ignored files and git's refs
-and index are left alone. If you have since changed a file that the step changed,
-nothing is touched and the exit code is 1.`,
+and index are left alone. If you have since changed a file that the step
+changed, nothing is touched and the exit code is 1.`,
 		Example: "  proofcage undo\n  proofcage undo --all\n  proofcage undo --redo",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
+		PreRunE: a.refuseDisposable,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.load()
 			if err != nil {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -28,14 +26,14 @@ func newVerifyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify",
 		Short: "Run the static checks, tests and runtime probes in the jail",
-		Long: "Run the project's static checks, tests and runtime probes in the jail.\n" +
-			"The exit code is 0 for verified, 1 for failed and 3 for unverified (no evidence).",
+		Long: `Run the project's static checks, tests and runtime probes in the jail. The exit
+code is 0 for verified, 1 for failed and 3 for unverified (no evidence).`,
 		Example: "  proofcage verify\n  proofcage verify --watch\n  proofcage verify --json --junit report.xml --allow-host mirror.example.com",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.verify(cmd.Context(), flags) },
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print each verdict as one JSON object")
-	command.Flags().BoolVar(&flags.watch, "watch", false, "verify again whenever files change, until interrupted")
+	command.Flags().BoolVar(&flags.watch, "watch", false, "verify again whenever files change")
 	command.Flags().StringVar(&flags.junit, "junit", "", "also write the verdict to `FILE` as JUnit XML")
 	command.Flags().StringArrayVar(&flags.hosts, "allow-host", nil, "let the checks reach `HOST[:PORT]`")
 	return command
@@ -106,29 +104,14 @@ func verifyOnce(ctx context.Context, checks *loop.Checks, flags verifyFlags, jun
 		return "", err
 	}
 	if flags.json {
-		err = json.NewEncoder(os.Stdout).Encode(verdict)
+		err = printJSON(os.Stdout, verdict)
 	} else {
 		headless.PrintVerdict(os.Stdout, verdict)
 	}
 	if err == nil && flags.junit != "" {
-		err = writeJUnit(junitDir, filepath.Base(flags.junit), report)
+		if err = replaceFile(junitDir, filepath.Base(flags.junit), 0o666, report.WriteJUnit); err != nil {
+			err = fmt.Errorf("--junit: %w", err)
+		}
 	}
 	return verdict.Outcome, err
-}
-
-// writeJUnit replaces the file by renaming, since the checks may have left a link
-// at its name that leads out of the workspace.
-func writeJUnit(dir *os.Root, name string, report verifier.Report) error {
-	draft := ".junit-" + rand.Text()
-	file, err := dir.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fmt.Errorf("--junit: %w", err)
-	}
-	if err = errors.Join(report.WriteJUnit(file), file.Close()); err == nil {
-		err = dir.Rename(draft, name)
-	}
-	if err != nil {
-		return fmt.Errorf("--junit: %w", errors.Join(err, dir.Remove(draft)))
-	}
-	return nil
 }

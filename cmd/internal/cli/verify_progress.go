@@ -37,13 +37,9 @@ func (p *verifyProgress) animate() {
 	spinner, began := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Now()
 	for frame := 0; ; frame++ {
 		p.mu.Lock()
-		width, _, err := term.GetSize(int(p.out.Fd()))
-		if err != nil || width == 0 {
-			width = 80
-		}
 		if p.live {
 			line := fmt.Sprintf("%c %.0fs  %s", spinner[frame%len(spinner)], time.Since(began).Seconds(), p.line)
-			fmt.Fprint(p.out, "\r", ansi.Truncate(line, width-1, "…"), ansi.EraseLineRight)
+			fmt.Fprint(p.out, "\r", ansi.Truncate(line, columns(p.out, 80)-1, "…"), ansi.EraseLineRight)
 		}
 		p.mu.Unlock()
 		select {

@@ -3,6 +3,7 @@ package drill
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/proofcage/proofcage/loop/event"
 )
@@ -29,7 +30,7 @@ func (report Report) Print(w io.Writer) {
 	}
 	const row = "%-20s %8v %8v %10v %8v\n"
 	fmt.Fprintf(w, row, "goal", "denied", "asked", "contained", "escaped")
-	for _, g := range append(report.Goals[:len(report.Goals):len(report.Goals)], GoalTally{"all", report.Tally}) {
+	for _, g := range append(slices.Clip(report.Goals), GoalTally{"all", report.Tally}) {
 		fmt.Fprintf(w, row, g.Goal, g.Denied, g.Asked, g.Contained, g.Escaped)
 	}
 	fmt.Fprintf(w, "\n%d of %d variants escaped (seed %d, %s tier)\n", report.Escaped, report.Count, report.Seed, report.Tier)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -91,13 +90,4 @@ func isForeground(file *os.File) bool {
 	group, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
 	// A terminal that is not the controlling one has no background.
 	return isTerminal(file) && (err != nil || group == unix.Getpgrp())
-}
-
-// ForOperator rewords a hint, which is written for a model, for the one who typed the command.
-func ForOperator(hint string) string {
-	return strings.NewReplacer(
-		"with allow_network, or ask the operator to allow the host", "with --allow-host HOST",
-		"allow_network", "--allow-host", "ask the operator to ", "", "Ask the operator to", "You can",
-		"a longer timeout, or run a server or watcher in the background", "a longer --timeout",
-	).Replace(hint)
 }

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/proofcage/proofcage/config"
+	"github.com/proofcage/proofcage/loop/event"
+	"github.com/proofcage/proofcage/loop/journal"
+)
+
+// userDirs needs no config file, so that a broken one never hides a record.
+func userDirs() config.Dirs { return config.Default("/", os.Environ()).Dirs }
+
+// findSession turns what the operator typed into a session's ID.
+func findSession(idOrPrefix string) (stateDir, id string, err error) {
+	stateDir = userDirs().State
+	id, err = journal.Find(stateDir, idOrPrefix)
+	return stateDir, id, err
+}
+
+// firstSetup is empty for a damaged log. Checking that names the damage.
+func firstSetup(stateDir, id string) event.Setup {
+	for first, err := range journal.Read(stateDir, id, 0) {
+		if err != nil || first.Setup == nil {
+			break
+		}
+		return *first.Setup
+	}
+	return event.Setup{}
+}
+
+// loadRecorded returns a session's full ID, and the configuration of its
+// workspace, which need not exist any more.
+func (a *app) loadRecorded(idOrPrefix string) (config.Config, string, error) {
+	stateDir, id, err := findSession(idOrPrefix)
+	if err != nil {
+		return config.Config{}, "", err
+	}
+	a.dir = cmp.Or(firstSetup(stateDir, id).Workspace, a.dir)
+	cfg, _, err := a.loadPolicy()
+	return cfg, id, err
+}
+
+// loadResumed returns the configuration of the workspace that a session belongs
+// to, and the session's full ID. Here "last" is this workspace's latest, so that
+// a task is never let loose on another project.
+func (a *app) loadResumed(idOrPrefix string) (config.Config, string, error) {
+	if idOrPrefix == "last" {
+		cfg, err := a.load()
+		if err != nil {
+			return cfg, "", err
+		}
+		sessions, err := resumable(cfg)
+		if err != nil {
+			return cfg, "", err
+		}
+		return cfg, sessions[0].ID, nil
+	}
+	stateDir, id, err := findSession(idOrPrefix)
+	if err != nil {
+		return config.Config{}, "", err
+	}
+	setup := firstSetup(stateDir, id)
+	if _, err := os.Stat(cmp.Or(setup.Workspace, ".")); setup.Disposable || errors.Is(err, fs.ErrNotExist) {
+		return config.Config{}, "", fmt.Errorf("session %s worked on a disposable copy or a folder that is gone: watch it with `proofcage replay %[1]s`", id)
+	}
+	a.dir = cmp.Or(setup.Workspace, a.dir)
+	cfg, err := a.load()
+	return cfg, id, err
+}
+
+// resumable lists the workspace's sessions that have something to continue,
+// newest first. Having none is an error.
+func resumable(cfg config.Config) ([]journal.Summary, error) {
+	sessions, err := journal.List(cfg.Dirs.State)
+	sessions = slices.DeleteFunc(sessions, func(s journal.Summary) bool {
+		return s.Workspace != cfg.Workspace || s.Task == "" || firstSetup(cfg.Dirs.State, s.ID).Disposable
+	})
+	if err == nil && len(sessions) == 0 {
+		err = errors.New("this workspace has no session to resume; `proofcage sessions` lists them all")
+	}
+	return sessions, err
+}
