@@ -148,7 +148,7 @@ func (l *loader) merge(name, dir string, data []byte, untrusted bool) ([]Withhel
 	}
 	if model, ok := doc.values["model"].(map[string]any); ok && !untrusted {
 		if provider, ok := model["provider"].(string); ok {
-			l.Model.switchTo(provider)
+			_ = l.Model.switchTo(provider) // a wrong name is reported below, with its line
 		}
 	}
 	file := layer{document: doc, places: l.places(dir), untrusted: untrusted}
@@ -167,15 +167,22 @@ func (l *loader) merge(name, dir string, data []byte, untrusted bool) ([]Withhel
 
 // switchTo forgets the address and the key of the last provider, so that
 // neither is paired with those of the next.
-func (m *Model) switchTo(provider string) {
-	if provider != "" && provider != m.Provider {
+func (m *Model) switchTo(name string) error {
+	s, _ := findSetting("model.provider")
+	provider, err := s.cleanText(name, places{})
+	if err == nil && provider != m.Provider {
 		m.Provider, m.BaseURL, m.KeyEnv, m.API = provider, "", "", ""
 	}
+	return err
 }
 
 // override applies the environment and the flags.
 func (l *loader) override(o Overrides) error {
-	l.Model.switchTo(o.Provider)
+	if o.Provider != "" {
+		if err := l.Model.switchTo(o.Provider); err != nil {
+			return fmt.Errorf("--provider: %w", err)
+		}
+	}
 	envURL := l.Getenv("OPENAI_BASE_URL")
 	if o.BaseURL != "" {
 		envURL = ""

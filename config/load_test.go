@@ -148,6 +148,8 @@ func TestAKeyGoesOnlyToItsOwnHost(t *testing.T) {
 	}{
 		{"", Overrides{}, stray, ""},
 		{`provider = "openai"`, Overrides{}, stray, ""},
+		{`provider = "OpenAI"`, Overrides{}, stray, ""},
+		{"provider = 'llama.cpp'\nkey_env = 'OWN'\nbase_url = '" + own + "'", Overrides{Provider: "LlamaCpp"}, own, "OWN"},
 		{`base_url = "` + own + `"`, Overrides{}, stray, ""},
 		{`provider = "anthropic"`, Overrides{}, "", ""},
 		{"", Overrides{Provider: "gemini"}, "", ""},
@@ -161,6 +163,18 @@ func TestAKeyGoesOnlyToItsOwnHost(t *testing.T) {
 		c := m.load(test.flags)
 		equal(t, fmt.Sprint(test), []string{c.Model.BaseURL, c.Model.KeyEnv}, []string{test.url, test.keyEnv})
 		equal(t, "a note says that the variable is unused", len(c.Notes) == 1, test.url != stray && test.flags.BaseURL == "")
+	}
+}
+
+func TestAMisspeltProviderIsFoundWhereItWasWritten(t *testing.T) {
+	m := newMachine(t)
+	_, fromFlag := m.try(Overrides{Provider: "opneai"})
+	path := m.user("[model]\nprovider = 'opneai'")
+	_, fromFile := m.try(Overrides{})
+	for where, err := range map[string]error{"--provider: ": fromFlag, path + ":2: ": fromFile} {
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, where) || !strings.HasSuffix(text, `(did you mean "openai"?)`) {
+			t.Errorf("got %s, want %s and a suggestion", text, where)
+		}
 	}
 }
 

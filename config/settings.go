@@ -33,11 +33,12 @@ func findSetting(key string) (setting, bool) {
 var settings = sync.OnceValue(func() []setting {
 	const mib, sec = float64(mebibyte), float64(second)
 	tiers := []string{"microvm", "gvisor", "namespace"}
+	providers := []string{"openai", "azure", "anthropic", "gemini", "openrouter", "deepseek", "ollama", "llama.cpp", "vllm", "custom"}
 	return []setting{
 		{key: "version", least: 1, untrusted: anyValue, doc: "The file's format version."},
 		{key: "mode", choices: []string{ModePlan, ModeStrict, ModePair}, untrusted: stricter, doc: "How much runs without asking."},
 
-		{key: "model.provider", clean: trimmed, doc: "A provider preset. Changing it drops the `base_url`, `key_env` and `api` of earlier files."},
+		{key: "model.provider", choices: providers, doc: "A provider preset. Changing it drops the `base_url`, `key_env` and `api` of earlier files."},
 		{key: "model.name", clean: trimmed, doc: "The model."},
 		{key: "model.base_url", clean: baseURL, doc: "The server that receives the conversation and the key."},
 		{key: "model.api", choices: []string{"chat", "responses"}, doc: "The API. The default suits the provider."},

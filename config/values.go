@@ -31,9 +31,10 @@ func (s setting) cleanText(text string, p places) (string, error) {
 	case s.choices == nil:
 		return text, nil
 	}
-	choice := strings.ToLower(strings.TrimSpace(text))
-	if slices.Contains(s.choices, choice) {
-		return choice, nil
+	choice := strings.TrimSpace(text)
+	plain := strings.NewReplacer(".", "", "-", "", "_", "").Replace
+	if i := slices.IndexFunc(s.choices, func(c string) bool { return strings.EqualFold(plain(c), plain(choice)) }); i >= 0 {
+		return s.choices[i], nil
 	}
 	err := fmt.Errorf("%q is not one of %s", text, strings.Join(s.choices, ", "))
 	if near := nearest(choice, s.choices); near != "" {

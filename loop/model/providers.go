@@ -79,10 +79,9 @@ func Providers() []Provider {
 }
 
 func presetNamed(name string) (preset, error) {
-	plain := strings.NewReplacer(".", "", "-", "", "_", "").Replace
 	var names []string
 	for _, p := range presets {
-		if strings.EqualFold(plain(name), plain(p.Name)) {
+		if name == p.Name {
 			return p, nil
 		}
 		names = append(names, p.Name)

@@ -10,6 +10,17 @@ import (
 	"github.com/proofcage/proofcage/config"
 )
 
+func TestTheConfigOffersExactlyThePresets(t *testing.T) {
+	var names []string
+	for _, p := range Providers() {
+		names = append(names, p.Name)
+	}
+	_, err := config.Load(config.Overrides{Dir: t.TempDir(), Provider: "?"}, []string{"HOME=" + t.TempDir()})
+	if want := "one of " + strings.Join(names, ", "); !strings.HasSuffix(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
 func TestResolveFillsTheGaps(t *testing.T) {
 	for _, test := range []struct {
 		model     config.Model
@@ -25,7 +36,7 @@ func TestResolveFillsTheGaps(t *testing.T) {
 		{config.Model{Name: "m", BaseURL: "https://openrouter.ai/api/v1"}, "OPENROUTER_API_KEY=k", "openrouter https://openrouter.ai/api/v1 chat OPENROUTER_API_KEY"},
 		{config.Model{Name: "m", BaseURL: "https://shop.openai.azure.com/"}, "AZURE_OPENAI_API_KEY=k", "azure https://shop.openai.azure.com/openai/v1 chat AZURE_OPENAI_API_KEY"},
 		{config.Model{Name: "m", BaseURL: "http://localhost:11434"}, "", "ollama http://localhost:11434/v1 chat "},
-		{config.Model{Provider: "LlamaCpp"}, "OPENAI_API_KEY=k", "llama.cpp http://127.0.0.1:8080/v1 chat "},
+		{config.Model{Provider: "llama.cpp"}, "OPENAI_API_KEY=k", "llama.cpp http://127.0.0.1:8080/v1 chat "},
 		{config.Model{Provider: "vllm", Name: "m", KeyEnv: "MINE"}, "MINE=k", "vllm http://127.0.0.1:8000/v1 chat MINE"},
 	} {
 		c := config.Config{Model: test.model, Environ: []string{test.env}}
