@@ -69,6 +69,7 @@ func (s *Session) halt(halt event.Halt) {
 
 // reviewIncident comes before any other work, so nothing runs until the operator has answered.
 func (s *Session) reviewIncident(ctx context.Context, halt event.Halt) {
+	s.servers.Halt() // an idle server can have caused the incident, and would go on meanwhile
 	inTurn := s.outcome == event.OutcomeHalted
 	s.outcome, s.summary = event.OutcomeHalted, halt.Reason
 	if s.options.Headless {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -225,6 +226,29 @@ func TestAnIncidentStopsJobsTellsTheHooksAndWaitsForTheOperator(t *testing.T) {
 	r.equal("outcome", r.await(event.TurnEnd).Outcome, event.OutcomeVerified)
 	r.quit()
 	r.contains("the command's input", r.read(r.options.Config.Dirs.Home+"/incident.json"), `"rule":"secret_reads"`)
+}
+
+func TestAnIncidentKillsAnIdleMCPServer(t *testing.T) {
+	t.Parallel()
+	// It has no tools, and holds a lock for as long as it lives.
+	const server = `exec 9<answer.txt; flock 9
+while read -r line; do
+	case $line in
+	*'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"idle","version":"1"}}' ;;
+	*'"tools/list"'*) reply='"result":{"tools":[]}' ;;
+	*) reply='"error":{"code":-32601,"message":"no such method"}' ;;
+	esac
+	echo "$line" | sed -En 's/^(.*"id":[0-9]+,)"method".*/\1'"$reply"'}/p'
+done`
+	r := newRig(t, runs("cat ~/.ssh/id_ed25519"))
+	r.options.Config.Incidents.SecretReads = 1
+	r.options.Config.MCP = map[string]config.MCPServer{"idle": {Command: []string{"env", "-C", "${workspace}", "sh", "-c", server}, Workspace: "read"}}
+	alive := func() bool { return exec.Command("flock", "--nonblock", r.path("answer.txt"), "true").Run() != nil }
+
+	r.start().await(event.Briefed)
+	r.equal("alive at the start", alive(), true)
+	r.equal("question", r.prompt("go").await(event.Asked).Ask.Kind, event.AskIncident)
+	r.equal("alive while halted", alive(), false)
 }
 
 func TestAJobIsDrivenByTheJobToolAndEndsWithTheSession(t *testing.T) {

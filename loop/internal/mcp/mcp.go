@@ -117,6 +117,15 @@ func toolName(server, tool string) string {
 // Tools returns the tools as they were at the start, which keeps requests cacheable.
 func (all *Servers) Tools() []tools.Tool { return all.tools }
 
+// Halt kills every stdio server and waits until it is gone. The next call to one starts it afresh.
+func (all *Servers) Halt() {
+	var group sync.WaitGroup
+	for _, s := range all.servers {
+		group.Go(s.halt)
+	}
+	group.Wait()
+}
+
 // Close ends every server.
 func (all *Servers) Close() error {
 	failures := make([]error, len(all.servers))

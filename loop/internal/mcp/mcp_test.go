@@ -206,6 +206,14 @@ func TestADeathOrAHangCostsOneCall(t *testing.T) {
 	s.gives("db__echo", "back", "back")
 }
 
+func TestAHaltedServerStartsAfreshForTheNextCall(t *testing.T) {
+	s := newSession(t).connect(map[string]config.MCPServer{"db": stdio("serve"), "dead": {Command: []string{"false"}, Timeout: patient}})
+	s.gives("db__count", "", "1")
+	s.servers.Halt()
+	s.servers.Halt()
+	s.gives("db__count", "", "1")
+}
+
 func TestAServerThatFailsToStartIsAWarning(t *testing.T) {
 	s := newSession(t).connect(map[string]config.MCPServer{
 		"a": stdio("crash"), "b": {Command: []string{"no-such-program"}, Timeout: patient}, "c": {URL: "https://example.com", TokenEnv: "UNSET"}, "good": stdio("serve"),

@@ -177,6 +177,14 @@ func (s *server) send(ctx context.Context, params *sdk.CallToolParams) (result *
 	return nil, fmt.Errorf("%w; the call may or may not have taken effect, and the next one starts afresh", s.drop(s.link, err))
 }
 
+func (s *server) halt() {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	if _, runsHere := s.host.(*jailed); runsHere && s.link != nil {
+		_ = s.drop(s.link, nil) // no call is waiting to hear how it ended
+	}
+}
+
 func (s *server) close() error {
 	defer time.AfterFunc(grace, s.end).Stop()
 	s.turn <- struct{}{}
