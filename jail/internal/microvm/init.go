@@ -26,8 +26,13 @@ const localTemp = "/dev/shm/this-command-only"
 func IsInit() bool { return os.Args[0] == initPath && os.Getpid() == 1 }
 
 // Init is the whole life of a microVM. It never returns.
-func Init() {
-	fmt.Fprintln(os.Stderr, "init:", serve())
+func Init() { end(serve()) }
+
+// end gives the console the reason, and stops the machine.
+func end(reason error) {
+	fmt.Fprintln(os.Stderr, "init:", reason)
+	// This is tcdrain. The port sends from an interrupt, which the reboot can overtake.
+	_ = unix.IoctlSetInt(unix.Stderr, unix.TCSBRK, 1)
 	// With -no-reboot this ends QEMU.
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
 	os.Exit(1)

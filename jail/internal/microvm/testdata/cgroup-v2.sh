@@ -1,6 +1,8 @@
 # Runs as the guest's init, with the test binaries in the current directory. Each
 # case is one of the ways in which users come by a cgroup on v2.
 set -eu
+# stty waits for the console to drain. The panic at init's end would overtake the last lines.
+trap 'stty onlcr' EXIT
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin CI=true CGROUP_TEST_WANT='cgroup v2'
 top=/sys/fs/cgroup
 user="setpriv --reuid 1000 --regid 1000 --clear-groups env HOME=/run/user/1000 XDG_RUNTIME_DIR=/run/user/1000"

@@ -3,7 +3,6 @@ package microvm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,9 +20,7 @@ const workVariable = "GUEST_WORK"
 
 func TestMain(m *testing.M) {
 	if IsInit() {
-		// The kernel panics when init ends, which ends QEMU.
-		fmt.Println(becomeScript(os.Getenv(workVariable)))
-		os.Exit(1)
+		end(becomeScript(os.Getenv(workVariable)))
 	}
 	os.Exit(m.Run())
 }
@@ -78,16 +75,9 @@ func testKernel(t *testing.T) Kernel {
 // Many build machines have only v1 controllers, while nearly every user has v2.
 func TestLimitsHoldOnACgroupV2Kernel(t *testing.T) {
 	need(t, Program, "/lib/systemd/systemd", "dbus-daemon", "setpriv")
-	boot, err := NewBoot(testKernel(t), "/proc/self/exe")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer boot.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
-	defer cancel()
-
+	kernel := testKernel(t)
 	work := t.TempDir()
-	build := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-o", work+"/", "../cgroup", "../..")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-o", work+"/", "../cgroup", "../..")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -102,6 +92,33 @@ func TestLimitsHoldOnACgroupV2Kernel(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+
+	said := consoleOf(t, kernel, work)
+	t.Log(said)
+	if !strings.Contains(said, "all cases passed") {
+		t.Fatal("the guest's tests did not pass")
+	}
+}
+
+func TestAnInitThatFailsSaysWhy(t *testing.T) {
+	need(t, Program)
+	kernel := testKernel(t)
+	kernel.modules = []module{{name: "torn.ko", code: []byte("no module")}}
+	if said := consoleOf(t, kernel, t.TempDir()); !strings.Contains(said, "init: load /modules/00-torn.ko") {
+		t.Fatalf("the console has %q", said)
+	}
+}
+
+// consoleOf boots a guest that runs the script in work, and returns all that it printed.
+func consoleOf(t *testing.T, kernel Kernel, work string) string {
+	t.Helper()
+	boot, err := NewBoot(kernel, "/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer boot.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
 
 	args := Machine{Root: "/", Memory: 2 << 30}.Args()
 	for i, arg := range args {
@@ -118,10 +135,10 @@ func TestLimitsHoldOnACgroupV2Kernel(t *testing.T) {
 	}
 	qemu := exec.CommandContext(ctx, Program, args...)
 	qemu.ExtraFiles = []*os.File{boot.Kernel, boot.Initramfs}
+	// The kernel panics when the script ends, which ends QEMU.
 	console, err := qemu.CombinedOutput()
-	said, _, _ := strings.Cut(string(console), "Kernel panic")
-	t.Log(said)
-	if err != nil || !strings.Contains(said, "all cases passed") {
-		t.Fatalf("the guest's tests did not pass (QEMU: %v)", err)
+	if err != nil {
+		t.Fatalf("QEMU: %v\n%s", err, console)
 	}
+	return string(console)
 }
