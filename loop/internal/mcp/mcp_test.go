@@ -229,7 +229,7 @@ func TestAServerThatFailsToStartIsAWarning(t *testing.T) {
 func TestAnHTTPServerGetsItsTokenAndMayRestart(t *testing.T) {
 	var handler atomic.Pointer[sdk.StreamableHTTPHandler]
 	restart := func() {
-		server := sampleServer()
+		server := sampleServer(t.Context().Done())
 		handler.Store(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
 	}
 	restart()
@@ -257,6 +257,47 @@ func TestAnHTTPServerGetsItsTokenAndMayRestart(t *testing.T) {
 	s.fails("api__count", "", "MCP server api")
 	down.Store(false)
 	s.gives("api__count", "", "2")
+}
+
+func TestAnHTTPServerIsToldOfAnInterruptAndOfTheEndOfItsSession(t *testing.T) {
+	const calls = 20
+	interrupts := make(chan context.CancelFunc, 1)
+	cancelled, ended := make(chan struct{}, calls), make(chan struct{}, calls)
+	api := sdk.NewServer(&sdk.Implementation{Name: "api", Version: "1"}, nil)
+	sdk.AddTool(api, &sdk.Tool{Name: "work"}, func(ctx context.Context, _ *sdk.CallToolRequest, _ input) (*sdk.CallToolResult, any, error) {
+		(<-interrupts)()
+		select {
+		case <-ctx.Done():
+			cancelled <- struct{}{}
+		case <-t.Context().Done():
+		}
+		return nil, nil, errors.New("stopped")
+	})
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return api }, nil)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler.ServeHTTP(w, r)
+		if r.Method == http.MethodDelete {
+			ended <- struct{}{}
+		}
+	}))
+	t.Cleanup(server.Close)
+	s := newSession(t).connect(map[string]config.MCPServer{"api": {URL: server.URL, Timeout: patient}})
+	for range calls {
+		ctx, interrupt := context.WithCancel(t.Context())
+		interrupts <- interrupt
+		if _, err := s.call(ctx, "api__work", ""); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	for what, told := range map[string]chan struct{}{"calls were cancelled": cancelled, "sessions were ended": ended} {
+		for n := range calls {
+			select {
+			case <-told:
+			case <-time.After(20 * time.Second):
+				t.Fatalf("%d of %d %s", n, calls, what)
+			}
+		}
+	}
 }
 
 func TestAToolThatCannotBeOfferedIsLeftOutAlone(t *testing.T) {

@@ -36,7 +36,8 @@ func (r *remote) start(ctx context.Context) (sdk.Transport, error) {
 	}, nil
 }
 
-// requests adds the token, bounds each answer, and ends them all with the link.
+// requests adds the token, bounds each answer, and ends them all soon after the link:
+// the last ones tell the server to stop a call and to forget the session.
 type requests struct {
 	*remote
 	link context.Context
@@ -44,7 +45,7 @@ type requests struct {
 
 func (r requests) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(request.Context())
-	unlink := context.AfterFunc(r.link, cancel)
+	unlink := afterGrace(r.link, cancel)
 	request = request.Clone(ctx)
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)

@@ -18,7 +18,7 @@ import (
 const (
 	// leastStart lets a server whose calls are quick take longer to start.
 	leastStart = 10 * time.Second
-	// grace is how long a server has to leave by itself.
+	// grace is how long a server has to leave by itself, or to hear that it is left.
 	grace = time.Second
 )
 
@@ -98,13 +98,19 @@ func (s *server) connect(ctx context.Context) error {
 	if err != nil {
 		return s.drop(l, err)
 	}
-	context.AfterFunc(l.ctx, func() { _ = l.session.Close() }) // a link that was cut has nothing to report
+	// The SDK cancels an interrupted call in the background, and cannot once the session closes.
+	afterGrace(l.ctx, func() { _ = l.session.Close() }) // a link that was cut has nothing to report
 	go func() {
 		_ = l.session.Wait() // the next call connects again, whatever the cause
 		l.cut()
 	}()
 	s.link = l
 	return nil
+}
+
+// afterGrace is context.AfterFunc, a grace period later.
+func afterGrace(ctx context.Context, f func()) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { time.AfterFunc(grace, f) })
 }
 
 // drop cuts a link that failed, and returns the best account of why.

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "serve":
 		fmt.Println("Listening on stdio")
-		if err := sampleServer().Run(context.Background(), &sdk.StdioTransport{}); err != nil {
+		if err := sampleServer(nil).Run(context.Background(), &sdk.StdioTransport{}); err != nil {
 			os.Exit(1)
 		}
 	case "crash":
@@ -36,7 +36,8 @@ type input struct {
 	Text string `json:"text"`
 }
 
-func sampleServer() *sdk.Server {
+// Closing over frees the calls that hang.
+func sampleServer(over <-chan struct{}) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "sample", Version: "1"}, nil)
 	var calls atomic.Int32
 	for name, run := range map[string]func(ctx context.Context, text string) (string, error){
@@ -49,8 +50,14 @@ func sampleServer() *sdk.Server {
 			data, err := os.ReadFile(path)
 			return string(data), err
 		},
-		"get":  get,
-		"hang": func(ctx context.Context, _ string) (string, error) { <-ctx.Done(); return "", ctx.Err() },
+		"get": get,
+		"hang": func(ctx context.Context, _ string) (string, error) {
+			select {
+			case <-ctx.Done():
+			case <-over:
+			}
+			return "", ctx.Err()
+		},
 		"freeze": func(ctx context.Context, _ string) (string, error) {
 			err := syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 			<-ctx.Done() // The signal may take effect only after this thread could have answered.
